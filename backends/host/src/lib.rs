@@ -1,0 +1,1 @@
+//! The host backend of polydev, which needs no driver.

@@ -1,0 +1,1 @@
+//! Loads vendor plugins, written in C, as polydev backends.

@@ -1,0 +1,1 @@
+//! Capabilities, limits, vendor quirks and degradation policy for polydev.

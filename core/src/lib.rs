@@ -1,0 +1,1 @@
+//! The Device trait, synced memory, pools and kernel launch of polydev.

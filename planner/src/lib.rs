@@ -1,0 +1,1 @@
+//! A static memory planner that packs buffers into arenas.

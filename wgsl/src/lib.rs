@@ -1,0 +1,1 @@
+//! Translates WGSL compute shaders to CUDA C and OpenCL C.
