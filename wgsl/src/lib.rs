@@ -1,1 +1,30 @@
-//! Translates WGSL compute shaders to CUDA C and OpenCL C.
+//! Reads WGSL compute shaders, and translates them to CUDA C and OpenCL C 1.2.
+//!
+//! Start at [`Shader`]: it says what a shader must be given, and [`Shader::translate`] writes
+//! the C. The output keeps WGSL's semantics, so it cannot reach outside its bindings.
+//! This crate knows no device.
+//!
+//! ```
+//! use polydev_wgsl::{Dialect, Shader};
+//!
+//! let source = "
+//!     @group(0) @binding(0) var<storage, read_write> x: array<f32>;
+//!     @compute @workgroup_size(64)
+//!     fn twice(@builtin(global_invocation_id) id: vec3u) { x[id.x] *= 2.0; }";
+//! let shader = Shader::parse(source, None, &[])?;
+//! assert!(shader.bindings()[0].written);
+//! println!("{}", shader.translate(Dialect::OpenClC)?.source);
+//! # Ok::<(), polydev_wgsl::Error>(())
+//! ```
+
+mod binding;
+mod error;
+mod needs;
+mod shader;
+mod translation;
+
+pub use binding::{Binding, BindingKind, Scalar};
+pub use error::Error;
+pub use needs::Needs;
+pub use shader::Shader;
+pub use translation::{Dialect, Translation};

@@ -1,0 +1,32 @@
+//! What a translation is asked for, and what it gives.
+
+/// A language that a shader can be translated to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// CUDA C for NVRTC. It includes no header.
+    CudaC,
+    /// OpenCL C 1.2.
+    OpenClC,
+}
+
+/// A shader as the source of one kernel.
+///
+/// The kernel's parameters follow [`Shader::bindings`](crate::Shader::bindings):
+///
+/// - A binding that is passed [by value](crate::Binding::by_value) is one parameter of exactly
+///   `min_bytes` bytes.
+/// - Any other binding is a global pointer, aligned to `alignment`, and then the length of the
+///   bound slice in bytes as a `u64`, at least `min_bytes`. Bindings may overlap.
+/// - Six `u32` come last: x, y and z of this launch's first workgroup, then x, y and z of the
+///   number of workgroups in the whole grid. A large grid can so be split into several launches.
+///
+/// The local size of a launch must be [`Shader::workgroup_size`](crate::Shader::workgroup_size).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Translation {
+    /// The whole program.
+    pub source: String,
+    /// The kernel's name in `source`. It differs from the name in WGSL.
+    pub entry_point: String,
+}
