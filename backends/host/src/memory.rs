@@ -1,0 +1,48 @@
+//! Host memory in the role of device memory.
+
+use std::ptr::NonNull;
+
+use polydev_core::vendor::{
+    DeviceError, DeviceErrorKind, DeviceResult, Handle, HostAllocation, Native, Pageable, Region,
+};
+
+const ALIGNMENT: usize = 256;
+
+pub(crate) struct Memory {
+    pub(crate) address: NonNull<u8>,
+    /// `None` for a caller's memory.
+    _storage: Option<Pageable>,
+}
+
+// SAFETY: the core orders all accesses to the memory behind the address.
+unsafe impl Send for Memory {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Memory {}
+
+pub(crate) fn allocate(bytes: usize) -> DeviceResult<HostAllocation> {
+    let storage = Pageable::zeroed(bytes, ALIGNMENT)
+        .ok_or_else(|| DeviceError::new(DeviceErrorKind::OutOfMemory, "the allocator refused"))?;
+    let address = storage.address();
+    // SAFETY: the handle owns the storage.
+    Ok(unsafe {
+        HostAllocation::new(Handle::new(Memory { address, _storage: Some(storage) }), address)
+    })
+}
+
+pub(crate) fn import(memory: &Native) -> DeviceResult<Handle> {
+    let address = match *memory {
+        Native::Address(address) => std::ptr::with_exposed_provenance_mut(address as usize),
+        _ => std::ptr::null_mut(),
+    };
+    let address = NonNull::new(address).ok_or_else(|| {
+        DeviceError::new(DeviceErrorKind::InvalidArgument, "host memory is an address other than 0")
+    })?;
+    Ok(Handle::new(Memory { address, _storage: None }))
+}
+
+/// Where `region` starts.
+pub(crate) fn start(region: Region<'_>) -> DeviceResult<NonNull<u8>> {
+    let memory = region.memory.get::<Memory>()?;
+    // SAFETY: the core keeps every region within its allocation.
+    Ok(unsafe { memory.address.add(region.offset) })
+}

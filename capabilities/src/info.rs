@@ -1,0 +1,82 @@
+//! A device's description of itself.
+
+use serde::Serialize;
+
+use crate::{Capabilities, Language, Limits};
+
+/// What sort of thing a device is. `auto` prefers them in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// Hardware with memory of its own, across a bus. Pinned host memory speeds up its copies.
+    Discrete,
+    /// Hardware that shares the host's memory.
+    Integrated,
+    /// The CPU, with no driver.
+    Host,
+    /// A driver that runs on the CPU. `auto` never takes one.
+    Software,
+}
+
+/// A device's description of itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The name of its backend, such as `cuda`.
+    pub backend: String,
+    /// Its position in its backend's list, which the registry fills in.
+    pub index: usize,
+    /// Its product name.
+    pub name: String,
+    /// The name and version of its driver.
+    pub driver: String,
+    /// What sort of thing it is.
+    pub kind: DeviceKind,
+    /// An id that stays the same when devices are renumbered: the UUID in lower case and with
+    /// hyphens, where the driver gives one. One physical device has the same id in every backend.
+    pub stable_id: Option<String>,
+    /// How much memory it has, where the driver says.
+    pub memory_bytes: Option<usize>,
+    /// Whether its driver accepts allocations that it cannot honour. The core then holds itself
+    /// to `memory_bytes`.
+    pub overcommits: bool,
+    /// What it can do.
+    pub capabilities: Capabilities,
+    /// The sizes and alignments that it can take.
+    pub limits: Limits,
+    /// The kernel languages that it compiles, the preferred one first.
+    pub languages: Vec<Language>,
+}
+
+impl DeviceInfo {
+    /// A device with no capabilities and no limits. Set the other fields afterwards.
+    pub fn new(backend: impl Into<String>, name: impl Into<String>, kind: DeviceKind) -> Self {
+        Self {
+            backend: backend.into(),
+            index: 0,
+            name: name.into(),
+            driver: String::new(),
+            kind,
+            stable_id: None,
+            memory_bytes: None,
+            overcommits: false,
+            capabilities: Capabilities::default(),
+            limits: Limits::default(),
+            languages: Vec::new(),
+        }
+    }
+
+    /// The spec that selects it, such as `cuda:0`.
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.backend, self.index)
+    }
+
+    /// Sets [`stable_id`](Self::stable_id) from a UUID. All zeros, which some drivers give for
+    /// "none", leaves it unset.
+    pub fn set_uuid(&mut self, uuid: [u8; 16]) {
+        let hex = format!("{:032x}", u128::from_be_bytes(uuid));
+        let groups = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
+        self.stable_id = (uuid != [0; 16]).then(|| groups.join("-"));
+    }
+}

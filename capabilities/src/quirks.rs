@@ -1,0 +1,88 @@
+//! Drivers whose own report cannot be taken at its word.
+
+use crate::{Capability, DeviceInfo};
+
+/// One correction to what a driver reports.
+struct Quirk {
+    backend: &'static str,
+    /// Part of the driver's name, in lower case.
+    driver: &'static str,
+    /// Capabilities that it claims and that must not be used.
+    lacks: &'static [Capability],
+    /// Sets [`DeviceInfo::overcommits`].
+    overcommits: bool,
+    reason: &'static str,
+    source: &'static str,
+}
+
+const QUIRKS: &[Quirk] = &[Quirk {
+    backend: "opencl",
+    driver: "portable computing language",
+    lacks: &[],
+    overcommits: true,
+    reason: "PoCL accepts allocations beyond its reported memory, and aborts when one is first used",
+    source: "seen on PoCL 3.1: the assertion at pocl_util.c:789",
+}];
+
+impl DeviceInfo {
+    /// Applies the quirk table, and returns each capability that it took away with the reason.
+    pub fn apply_quirks(&mut self) -> Vec<(Capability, String)> {
+        apply(QUIRKS, self)
+    }
+}
+
+fn apply(table: &[Quirk], info: &mut DeviceInfo) -> Vec<(Capability, String)> {
+    let driver = info.driver.to_lowercase();
+    let mut removed = Vec::new();
+    for quirk in table {
+        if quirk.backend != info.backend || !driver.contains(quirk.driver) {
+            continue;
+        }
+        info.overcommits |= quirk.overcommits;
+        for &capability in quirk.lacks {
+            if info.capabilities.has(capability) {
+                info.capabilities.set(capability, false);
+                removed.push((capability, format!("{} ({})", quirk.reason, quirk.source)));
+            }
+        }
+    }
+    removed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DeviceKind;
+
+    fn device(backend: &str, driver: &str) -> DeviceInfo {
+        let mut info = DeviceInfo::new(backend, "card", DeviceKind::Discrete);
+        info.driver = driver.into();
+        info.capabilities = [Capability::Streams, Capability::F64].into();
+        info
+    }
+
+    #[test]
+    fn a_row_narrows_only_the_driver_that_it_names() {
+        let table = [Quirk {
+            backend: "acme",
+            driver: "flaky",
+            lacks: &[Capability::F64, Capability::F16],
+            overcommits: false,
+            reason: "rounds wrongly",
+            source: "its errata",
+        }];
+        let mut named = device("acme", "Flaky 1.0");
+        let removed = apply(&table, &mut named);
+        assert_eq!(removed, [(Capability::F64, "rounds wrongly (its errata)".to_owned())]);
+        assert_eq!(named.capabilities, [Capability::Streams].into());
+        assert_eq!(apply(&table, &mut device("acme", "Sound 2.0")), []);
+        assert_eq!(apply(&table, &mut device("other", "Flaky 1.0")), []);
+    }
+
+    #[test]
+    fn pocl_is_held_to_its_reported_memory() {
+        let mut info = device("opencl", "Portable Computing Language 3.1");
+        info.apply_quirks();
+        assert!(info.overcommits);
+    }
+}
