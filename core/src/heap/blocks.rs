@@ -1,108 +1,246 @@
-//! Splits and joins blocks.
+//! Splits and joins blocks, each in constant time.
+//!
+//! A block is in use, or a *hole* (free, in a segment that is in use), or a whole empty segment.
+//! Holes are listed here by tier and size class. Empty segments are the caller's to keep.
 
-use super::{Place, bins::class};
+use std::ops::{Index, IndexMut};
 
-const NONE: u32 = u32::MAX;
+use super::Place;
+use super::classes::{self, ClassSet};
+
+/// The largest block of [`Tier::Small`].
+const SMALL_BLOCK: usize = 64 << 10;
+
+/// The blocks that a segment serves, from its first cut until it is empty again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tier {
+    Small,
+    Large,
+}
+
+impl Tier {
+    #[inline]
+    pub(super) fn of(size: usize) -> Self {
+        if size <= SMALL_BLOCK { Self::Small } else { Self::Large }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct BlockId(u32);
+
+/// Ends every list. It names a real record, never a hole, so links are written without a test.
+const END: BlockId = BlockId(0);
 
 #[derive(Clone, Copy)]
 struct Block {
     offset: usize,
     size: usize,
     segment: u32,
-    left: u32,
-    right: u32,
-    free: bool,
+    /// The neighbours in the segment.
+    left: BlockId,
+    right: BlockId,
+    /// The neighbours in a list of holes. `next` also chains the spare records.
+    previous: BlockId,
+    next: BlockId,
+    /// The size class, kept only for a hole.
+    class: u16,
+    tier: Tier,
+    is_hole: bool,
+}
+
+const BLANK: Block = Block {
+    offset: 0,
+    size: 0,
+    segment: 0,
+    left: END,
+    right: END,
+    previous: END,
+    next: END,
+    class: 0,
+    tier: Tier::Small,
+    is_hole: false,
+};
+
+/// The records of all blocks. They are reused, so a warm heap allocates nothing.
+struct Records {
+    all: Vec<Block>,
+    spare: BlockId,
+}
+
+impl Records {
+    #[inline]
+    fn insert(&mut self, block: Block) -> BlockId {
+        if self.spare == END {
+            self.extend();
+        }
+        let id = self.spare;
+        self.spare = std::mem::replace(&mut self[id], block).next;
+        id
+    }
+
+    #[inline]
+    fn remove(&mut self, id: BlockId) {
+        self[id].next = self.spare;
+        self.spare = id;
+    }
+
+    #[cold]
+    fn extend(&mut self) {
+        self.spare = BlockId(u32::try_from(self.all.len()).expect("fewer than 2^32 blocks"));
+        self.all.push(BLANK);
+    }
+}
+
+impl Index<BlockId> for Records {
+    type Output = Block;
+
+    #[inline]
+    fn index(&self, id: BlockId) -> &Block {
+        &self.all[id.0 as usize]
+    }
+}
+
+impl IndexMut<BlockId> for Records {
+    #[inline]
+    fn index_mut(&mut self, id: BlockId) -> &mut Block {
+        &mut self.all[id.0 as usize]
+    }
+}
+
+/// The holes of one tier: a list for each class, newest first.
+struct Holes {
+    classes: ClassSet,
+    first: [BlockId; ClassSet::CAPACITY],
 }
 
 pub(super) struct Blocks {
-    all: Vec<Block>,
-    spare: Vec<u32>,
-    bins: Vec<Vec<u32>>,
+    records: Records,
+    holes: Box<[Holes; 2]>,
 }
 
 impl Blocks {
     pub(super) fn new() -> Self {
-        Self { all: Vec::new(), spare: Vec::new(), bins: vec![Vec::new(); 2048] }
-    }
-
-    pub(super) fn find(&self, size: usize) -> Option<u32> {
-        self.bins[class(size)..]
-            .iter()
-            .flatten()
-            .copied()
-            .find(|&b| self.all[b as usize].size >= size)
-    }
-
-    pub(super) fn add(&mut self, segment: u32, size: usize) -> u32 {
-        self.create(Block { offset: 0, size, segment, left: NONE, right: NONE, free: true })
-    }
-
-    pub(super) fn remove(&mut self, id: u32, size: usize) -> bool {
-        let empty = self.all[id as usize].free && self.all[id as usize].size == size;
-        if empty {
-            self.unlist(id);
-            self.spare.push(id);
+        let holes = || Holes { classes: ClassSet::default(), first: [END; ClassSet::CAPACITY] };
+        Self {
+            records: Records { all: vec![BLANK], spare: END },
+            holes: Box::new([holes(), holes()]),
         }
-        empty
     }
 
-    pub(super) fn cut(&mut self, id: u32, size: usize) -> Place {
+    #[inline]
+    pub(super) fn size(&self, id: BlockId) -> usize {
+        self.records[id].size
+    }
+
+    /// A hole of the smallest class that is sure to hold `size` bytes.
+    #[inline]
+    pub(super) fn find(&self, tier: Tier, size: usize) -> Option<BlockId> {
+        let holes = &self.holes[tier as usize];
+        Some(holes.first[holes.classes.first_from(classes::fitting(size))?])
+    }
+
+    /// The smallest hole of either tier that holds `size` bytes, found by looking at every block.
+    pub(super) fn search(&self, size: usize) -> Option<BlockId> {
+        let blocks = self.records.all.iter().zip(0..);
+        let fitting = blocks.filter(|(block, _)| block.is_hole && block.size >= size);
+        fitting.min_by_key(|(block, _)| block.size).map(|(_, id)| BlockId(id))
+    }
+
+    /// Makes the block that is the whole of a new, empty segment.
+    pub(super) fn add_segment(&mut self, segment: u32, size: usize) -> BlockId {
+        self.records.insert(Block { size, segment, ..BLANK })
+    }
+
+    /// Forgets the block that is the whole of an empty segment, and returns that segment.
+    pub(super) fn remove_segment(&mut self, id: BlockId) -> u32 {
+        self.records.remove(id);
+        self.records[id].segment
+    }
+
+    /// Takes up to `size` bytes from the start of an empty segment.
+    #[inline]
+    pub(super) fn cut_segment(&mut self, id: BlockId, tier: Tier, size: usize) -> Place {
+        self.records[id].tier = tier;
+        self.cut(id, size)
+    }
+
+    /// Takes `size` bytes from the start of a hole.
+    #[inline]
+    pub(super) fn cut_hole(&mut self, id: BlockId, size: usize) -> Place {
         self.unlist(id);
-        let b = self.all[id as usize];
-        if b.size > size {
-            let rest =
-                self.create(Block { offset: b.offset + size, size: b.size - size, left: id, ..b });
-            self.all[id as usize].size = size;
-            self.link(id, rest);
-            self.link(rest, b.right);
-        }
-        Place { offset: b.offset, size, block: id, segment: b.segment }
+        self.cut(id, size)
     }
 
-    pub(super) fn join(&mut self, mut id: u32) {
-        let Block { left, right, .. } = self.all[id as usize];
-        if right != NONE && self.all[right as usize].free {
+    /// Frees a block. If that empties its segment, returns the block that is now the whole of it.
+    #[inline]
+    pub(super) fn join(&mut self, mut id: BlockId) -> Option<BlockId> {
+        let Block { left, right, is_hole, .. } = self.records[id];
+        debug_assert!(!is_hole, "a block was freed twice");
+        if self.records[right].is_hole {
             self.unlist(right);
             self.absorb(id, right);
         }
-        if left != NONE && self.all[left as usize].free {
+        if self.records[left].is_hole {
             self.unlist(left);
             self.absorb(left, id);
             id = left;
         }
-        self.list(id);
-    }
-
-    fn absorb(&mut self, id: u32, right: u32) {
-        self.all[id as usize].size += self.all[right as usize].size;
-        self.link(id, self.all[right as usize].right);
-        self.spare.push(right);
-    }
-
-    fn link(&mut self, left: u32, right: u32) {
-        self.all[left as usize].right = right;
-        if right != NONE {
-            self.all[right as usize].left = left;
+        if self.records[id].left == END && self.records[id].right == END {
+            return Some(id);
         }
-    }
-
-    fn create(&mut self, block: Block) -> u32 {
-        let id = self.spare.pop().unwrap_or_else(|| {
-            self.all.push(block);
-            self.all.len() as u32 - 1
-        });
-        self.all[id as usize] = block;
         self.list(id);
-        id
+        None
     }
 
-    fn list(&mut self, id: u32) {
-        self.all[id as usize].free = true;
-        self.bins[class(self.all[id as usize].size)].push(id);
+    #[inline]
+    fn cut(&mut self, id: BlockId, size: usize) -> Place {
+        let Block { offset, size: whole, segment, right, tier, .. } = self.records[id];
+        if size < whole {
+            let (offset, left) = (offset + size, id);
+            let rest = Block { offset, size: whole - size, segment, left, right, tier, ..BLANK };
+            let rest = self.records.insert(rest);
+            let block = &mut self.records[id];
+            (block.size, block.right) = (size, rest);
+            self.records[right].left = rest;
+            self.list(rest);
+        }
+        Place { offset, size: size.min(whole), block: id, segment }
     }
 
-    fn unlist(&mut self, id: u32) {
-        self.all[id as usize].free = false;
-        self.bins[class(self.all[id as usize].size)].retain(|&b| b != id);
+    /// Extends a block over its right-hand neighbour.
+    #[inline]
+    fn absorb(&mut self, id: BlockId, neighbour: BlockId) {
+        let Block { size, right, .. } = self.records[neighbour];
+        self.records.remove(neighbour);
+        let block = &mut self.records[id];
+        (block.size, block.right) = (block.size + size, right);
+        self.records[right].left = id;
+    }
+
+    #[inline]
+    fn list(&mut self, id: BlockId) {
+        let block = &mut self.records[id];
+        let (holes, class) =
+            (&mut self.holes[block.tier as usize], classes::containing(block.size));
+        let next = std::mem::replace(&mut holes.first[class], id);
+        holes.classes.insert(class);
+        (block.is_hole, block.class, block.previous, block.next) = (true, class as u16, END, next);
+        self.records[next].previous = id;
+    }
+
+    #[inline]
+    fn unlist(&mut self, id: BlockId) {
+        self.records[id].is_hole = false;
+        let Block { previous, next, class, tier, .. } = self.records[id];
+        self.records[next].previous = previous;
+        if previous != END {
+            self.records[previous].next = next;
+            return;
+        }
+        let holes = &mut self.holes[tier as usize];
+        holes.first[usize::from(class)] = next;
+        if next == END {
+            holes.classes.remove(class.into());
+        }
     }
 }
