@@ -1,0 +1,151 @@
+//! The `Device` of OpenCL.
+
+use std::ptr::null;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cl3::command_queue::{
+    enqueue_copy_buffer, enqueue_fill_buffer, enqueue_read_buffer, enqueue_write_buffer,
+};
+use cl3::types::CL_NON_BLOCKING;
+use polydev_core::DeviceInfo;
+use polydev_core::vendor::{
+    Code, Device, DeviceError, DeviceResult, Direction, Handle, HostAllocation, Launch, Native,
+    Program, Queue, Region, Transfer,
+};
+
+use crate::context::Context;
+use crate::error::Call;
+use crate::kernel::Kernel;
+use crate::memory::{self, Memory, Place};
+use crate::queue::{CommandQueue, Fence, Timestamp};
+
+pub(crate) struct OpenClDevice {
+    pub(crate) queue: CommandQueue,
+    pub(crate) context: Arc<Context>,
+}
+
+impl OpenClDevice {
+    fn queue<'a>(&'a self, queue: Queue<'a>) -> DeviceResult<&'a CommandQueue> {
+        queue.map_or(Ok(&self.queue), Handle::get)
+    }
+}
+
+impl Device for OpenClDevice {
+    fn describe(&self) -> DeviceInfo {
+        self.context.device.info.clone()
+    }
+
+    fn allocate(&self, bytes: usize) -> DeviceResult<Handle> {
+        memory::allocate(&self.context, bytes).map(Handle::new)
+    }
+
+    unsafe fn transfer(&self, queue: Queue<'_>, transfer: Transfer<'_>) -> DeviceResult<()> {
+        let Place { buffer, offset } = Place::of(&self.context, transfer.device)?;
+        let (raw, bytes, host) =
+            (buffer.raw(), transfer.device.bytes, transfer.host.as_ptr().cast());
+        let queue = self.queue(queue)?;
+        match transfer.direction {
+            // SAFETY: the caller keeps the host memory valid until a later fence has passed.
+            Direction::Upload => queue
+                .submit(&self.context, |queue| unsafe {
+                    enqueue_write_buffer(
+                        queue,
+                        raw,
+                        CL_NON_BLOCKING,
+                        offset,
+                        bytes,
+                        host,
+                        0,
+                        null(),
+                    )
+                })
+                .call("clEnqueueWriteBuffer"),
+            // SAFETY: as for an upload.
+            Direction::Download => queue
+                .submit(&self.context, |queue| unsafe {
+                    enqueue_read_buffer(queue, raw, CL_NON_BLOCKING, offset, bytes, host, 0, null())
+                })
+                .call("clEnqueueReadBuffer"),
+        }
+    }
+
+    fn wait(&self, _: Queue<'_>, fence: &Handle, timeout: Duration) -> DeviceResult<bool> {
+        fence.get::<Fence>()?.wait(&self.context, timeout)
+    }
+
+    fn fence(&self, queue: Queue<'_>) -> DeviceResult<Handle> {
+        self.queue(queue)?.fence(&self.context).map(Handle::new)
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> DeviceResult<HostAllocation> {
+        memory::allocate_pinned(&self.context, bytes)
+    }
+
+    fn allocate_unified(&self, bytes: usize) -> DeviceResult<HostAllocation> {
+        memory::allocate_unified(&self.context, bytes)
+    }
+
+    fn create_queue(&self) -> DeviceResult<Handle> {
+        CommandQueue::create(&self.context).map(Handle::new)
+    }
+
+    fn queue_wait(&self, queue: Queue<'_>, fence: &Handle) -> DeviceResult<()> {
+        self.queue(queue)?.follow(&self.context, fence.get()?)
+    }
+
+    unsafe fn copy(&self, queue: Queue<'_>, to: Region<'_>, from: Region<'_>) -> DeviceResult<()> {
+        let bytes = to.bytes;
+        let [to, from] = Place::pair(&self.context, to, from)?;
+        let (source, target) = (from.buffer.raw(), to.buffer.raw());
+        // SAFETY: the caller vouches for both regions.
+        let queued = self.queue(queue)?.submit(&self.context, |queue| unsafe {
+            enqueue_copy_buffer(queue, source, target, from.offset, to.offset, bytes, 0, null())
+        });
+        queued.call("clEnqueueCopyBuffer")
+    }
+
+    unsafe fn fill(&self, queue: Queue<'_>, to: Region<'_>, pattern: [u8; 4]) -> DeviceResult<()> {
+        let Place { buffer, offset } = Place::of(&self.context, to)?;
+        let word = u32::from_ne_bytes(pattern);
+        // SAFETY: the caller vouches for the region, and the driver copies the pattern.
+        let queued = self.queue(queue)?.submit(&self.context, |queue| unsafe {
+            let pattern = (&raw const word).cast();
+            enqueue_fill_buffer(queue, buffer.raw(), pattern, 4, offset, to.bytes, 0, null())
+        });
+        queued.call("clEnqueueFillBuffer")
+    }
+
+    fn timestamp(&self, queue: Queue<'_>) -> DeviceResult<Handle> {
+        self.queue(queue)?.timestamp(&self.context).map(Handle::new)
+    }
+
+    fn elapsed(&self, start: &Handle, end: &Handle) -> DeviceResult<Duration> {
+        Ok(end.get::<Timestamp>()?.time()?.saturating_sub(start.get::<Timestamp>()?.time()?))
+    }
+
+    fn compile(&self, code: &Code<'_>) -> DeviceResult<Handle> {
+        Kernel::compile(&self.context, code).map(Handle::new)
+    }
+
+    unsafe fn launch(&self, queue: Queue<'_>, launch: &Launch<'_>) -> DeviceResult<()> {
+        let Program::Compiled(kernel) = launch.program else {
+            return Err(DeviceError::unsupported());
+        };
+        // SAFETY: the contracts are the same.
+        unsafe { kernel.get::<Kernel>()?.launch(&self.context, self.queue(queue)?, launch) }
+    }
+
+    fn export_memory(&self, memory: &Handle) -> DeviceResult<Native> {
+        Ok(Native::Pointer(memory.get::<Memory>()?.raw()))
+    }
+
+    fn export_queue(&self, queue: Queue<'_>) -> DeviceResult<Native> {
+        Ok(Native::Pointer(self.queue(queue)?.export()))
+    }
+
+    unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
+        // SAFETY: the contracts are the same.
+        unsafe { memory::import(&self.context, memory, bytes) }.map(Handle::new)
+    }
+}

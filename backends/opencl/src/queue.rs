@@ -1,0 +1,141 @@
+//! In-order command queues, their fences and their timestamps.
+
+use std::ptr::null;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use cl3::command_queue::{
+    CL_QUEUE_PROFILING_ENABLE, enqueue_barrier_with_wait_list, enqueue_marker_with_wait_list,
+    flush, release_command_queue, retain_command_queue,
+};
+use cl3::types::{cl_command_queue, cl_event, cl_int};
+use polydev_core::vendor::{DeviceErrorKind, DeviceResult};
+
+use crate::context::Context;
+use crate::error::{Call, failed};
+use crate::event::Event;
+use crate::object::{Object, lock};
+
+pub(crate) struct CommandQueue {
+    /// The latest command. Locked while one is queued, so that this order is the driver's order.
+    last: Mutex<Option<Arc<Event>>>,
+    /// Whether a user has the queue, and so may have put work behind `last` at any time.
+    exported: AtomicBool,
+    /// A companion for timestamps, since profiling would slow every command on the queue itself.
+    profiler: OnceLock<Object>,
+    object: Object,
+}
+
+/// The last command before a fence, or `None` if there was none.
+pub(crate) struct Fence(Option<Arc<Event>>);
+
+/// A marker on a profiling queue.
+pub(crate) struct Timestamp(Event);
+
+impl CommandQueue {
+    pub(crate) fn create(context: &Context) -> DeviceResult<Self> {
+        Ok(Self::new(context.create_queue(0)?, false))
+    }
+
+    /// # Safety
+    /// `raw` is a live in-order queue.
+    pub(crate) unsafe fn adopt(raw: cl_command_queue) -> DeviceResult<Self> {
+        // SAFETY: the caller vouches for the queue.
+        let object = unsafe { Object::share(raw, retain_command_queue, release_command_queue) };
+        Ok(Self::new(object.call("clRetainCommandQueue")?, true))
+    }
+
+    fn new(object: Object, exported: bool) -> Self {
+        Self {
+            last: Mutex::new(None),
+            exported: exported.into(),
+            profiler: OnceLock::new(),
+            object,
+        }
+    }
+
+    pub(crate) fn export(&self) -> cl_command_queue {
+        self.exported.store(true, Release);
+        self.object.raw()
+    }
+
+    /// Records the command that `enqueue`, a `clEnqueue*` call, puts on the given queue.
+    pub(crate) fn submit(
+        &self,
+        context: &Context,
+        enqueue: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
+    ) -> Result<(), cl_int> {
+        let mut last = lock(&self.last);
+        // SAFETY: the event is new.
+        let event = Arc::new(unsafe { Event::own(enqueue(self.object.raw())?) });
+        context.ledger.record(self.object.raw(), event.clone());
+        *last = Some(event);
+        Ok(())
+    }
+
+    pub(crate) fn fence(&self, context: &Context) -> DeviceResult<Fence> {
+        if self.exported.load(Acquire) {
+            // SAFETY: the queue is alive, and the wait list is empty.
+            self.submit(context, |queue| unsafe {
+                enqueue_marker_with_wait_list(queue, 0, null())
+            })
+            .call("clEnqueueMarkerWithWaitList")?;
+        }
+        let fence = Fence(lock(&self.last).clone());
+        flush(self.object.raw()).call("clFlush")?;
+        Ok(fence)
+    }
+
+    /// Holds later commands until `fence`, from any queue, has passed.
+    pub(crate) fn follow(&self, context: &Context, fence: &Fence) -> DeviceResult<()> {
+        fence.0.as_ref().map_or(Ok(()), |event| self.barrier(context, event))
+    }
+
+    fn barrier(&self, context: &Context, event: &Event) -> DeviceResult<()> {
+        // SAFETY: the queue and the event are alive, and the driver keeps what it needs of both.
+        self.submit(context, |queue| unsafe {
+            enqueue_barrier_with_wait_list(queue, 1, &event.raw())
+        })
+        .call("clEnqueueBarrierWithWaitList")
+    }
+
+    /// Puts a marker on the companion, after the work so far and before any later work.
+    pub(crate) fn timestamp(&self, context: &Context) -> DeviceResult<Timestamp> {
+        let profiler = match self.profiler.get() {
+            Some(profiler) => profiler,
+            None => {
+                let created = context.create_queue(CL_QUEUE_PROFILING_ENABLE)?;
+                self.profiler.get_or_init(|| created)
+            }
+        };
+        let Fence(earlier) = self.fence(context)?;
+        let raw = earlier.as_deref().map(Event::raw);
+        let (count, list) = raw.as_ref().map_or((0, null()), |event| (1, event as *const _));
+        // SAFETY: the queue and the listed event are alive, and the marker's event is new.
+        let marker = unsafe {
+            let marker = enqueue_marker_with_wait_list(profiler.raw(), count, list);
+            Event::own(marker.call("clEnqueueMarkerWithWaitList")?)
+        };
+        flush(profiler.raw()).call("clFlush")?;
+        self.barrier(context, &marker)?;
+        Ok(Timestamp(marker))
+    }
+}
+
+impl Fence {
+    /// After a failed command the specification promises nothing of its context, so that is a loss.
+    pub(crate) fn wait(&self, context: &Context, timeout: Duration) -> DeviceResult<bool> {
+        let passed = self.0.as_ref().map_or(Ok(true), |event| event.wait(timeout));
+        // The ledger's failure is the first, and so the cause.
+        let outcome = context.ledger.check().and(passed);
+        outcome.map_err(|code| failed(DeviceErrorKind::Lost, "a queued command", code))
+    }
+}
+
+impl Timestamp {
+    pub(crate) fn time(&self) -> DeviceResult<Duration> {
+        self.0.end_time().call("clGetEventProfilingInfo")
+    }
+}
