@@ -61,12 +61,12 @@ impl Empties {
         }
     }
 
-    /// Removes segments until they add up to `enough` bytes, but keeps one of the size `spared`.
-    pub(super) fn remove_up_to(&mut self, enough: usize, spared: usize) -> Vec<Empty> {
+    /// Removes segments of at most `most` bytes in all, but keeps one of the size `spared`.
+    pub(super) fn remove_up_to(&mut self, most: usize, spared: usize) -> Vec<Empty> {
         let kept = self.sorted.iter().rfind(|empty| empty.size == spared).copied();
         let mut total = 0;
         let chosen = self.sorted.extract_if(.., |empty| {
-            let goes = total < enough && Some(*empty) != kept;
+            let goes = empty.size <= most - total && Some(*empty) != kept;
             total += if goes { empty.size } else { 0 };
             goes
         });

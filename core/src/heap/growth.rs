@@ -10,7 +10,7 @@ use super::blocks::Tier;
 pub(super) const SMALL_SEGMENT: usize = 256 << 10;
 
 /// A segment for small blocks is at least the small blocks in use, divided by this.
-const SMALL_DIVISOR: usize = 4;
+const SMALL_DIVISOR: usize = 8;
 
 /// A small block may open an empty segment of up to this many times the small blocks in use.
 const SMALL_REACH: usize = 8;

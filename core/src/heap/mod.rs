@@ -131,6 +131,7 @@ impl<S> Heap<S> {
         let before = self.reserved;
         let mut release = Vec::new();
         if self.usage.should_merge(size, self.empties.bytes()) {
+            // Giving back more than the new segment can hold would make every repeat grow again.
             let merged = self.empties.remove_up_to(self.largest_segment, growth::SMALL_SEGMENT);
             release = self.forget(merged);
         }

@@ -213,6 +213,14 @@ fn a_merge_keeps_a_segment_for_small_blocks() {
 }
 
 #[test]
+fn a_merge_gives_back_no_more_than_the_largest_segment() {
+    let mut rig = Rig::new(256, 16 * MIB);
+    rig.cycle(&[12 * MIB; 4]);
+    rig.take(14 * MIB);
+    assert_eq!(rig.reserved, (3 * 12 + 14) * MIB);
+}
+
+#[test]
 fn a_segment_cut_short_by_a_limit_is_reused() {
     let (mut rig, bytes) = (Rig::usual(), 33 * MIB + 256);
     let place = rig.grow(bytes, bytes);
