@@ -4,6 +4,9 @@
 //! the C. The output keeps WGSL's semantics, so it cannot reach outside its bindings.
 //! This crate knows no device.
 //!
+//! Inside, `writer` walks naga's IR and asks `library` for each type and operation that it meets,
+//! and `analysis` decides what is refused and where a safeguard is needed.
+//!
 //! ```
 //! use polydev_wgsl::{Dialect, Shader};
 //!
@@ -17,11 +20,15 @@
 //! # Ok::<(), polydev_wgsl::Error>(())
 //! ```
 
+mod analysis;
 mod binding;
 mod error;
+mod library;
 mod needs;
 mod shader;
+mod syntax;
 mod translation;
+mod writer;
 
 pub use binding::{Binding, BindingKind, Scalar};
 pub use error::Error;

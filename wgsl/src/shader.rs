@@ -9,7 +9,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, Module, Override, ShaderStage};
 
 use crate::error::with_causes;
-use crate::{Binding, Dialect, Error, Needs, Translation, binding};
+use crate::{Binding, Dialect, Error, Needs, Translation, binding, writer};
 
 /// naga recurses as deeply as a shader nests, which can overflow a thread's default stack.
 const STACK_BYTES: usize = 256 << 20;
@@ -86,14 +86,19 @@ impl Shader {
         self.needs
     }
 
+    /// The IR of the one entry point, for the wgpu backend. It changes with naga's version.
+    #[doc(hidden)]
+    pub fn naga_module(&self) -> &Module {
+        &self.module
+    }
+
     /// Writes the shader as one kernel in `dialect`.
     ///
     /// # Errors
     ///
     /// The shader uses something that has no translation, such as a subgroup operation.
     pub fn translate(&self, dialect: Dialect) -> Result<Translation, Error> {
-        let _ = (&self.source, &self.info);
-        Err(Error::new(format!("no translation to {dialect:?}")))
+        on_large_stack(|| writer::translate(self, dialect))
     }
 }
 

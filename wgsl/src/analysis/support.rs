@@ -1,0 +1,195 @@
+//! Finds what cannot be translated, so that the writer never meets it.
+
+use naga::{
+    AddressSpace, Barrier, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Scalar,
+    Span, Statement, Type, TypeInner,
+};
+
+use super::{children, functions};
+use crate::{Error, Shader};
+
+/// The most bytes of `function` and `private` variables. WGSL promises 8 KiB of each; a driver
+/// that keeps them on a thread's stack crashes when they do not fit.
+const MAX_PRIVATE_BYTES: u64 = 128 << 10;
+
+/// A feature's name, and where it is used.
+type Refusal = (String, Span);
+
+/// Refuses the first thing in `shader` that has no translation.
+pub(crate) fn check(shader: &Shader) -> Result<(), Error> {
+    let checker = Checker { module: &shader.module, source: &shader.source };
+    checker.all(shader).map_err(|(what, span)| {
+        Error::at(
+            format!("{what} cannot be translated to CUDA C or OpenCL C"),
+            span,
+            &shader.source,
+        )
+    })
+}
+
+struct Checker<'a> {
+    module: &'a Module,
+    source: &'a str,
+}
+
+impl Checker<'_> {
+    fn all(&self, shader: &Shader) -> Result<(), Refusal> {
+        self.variables()?;
+        let infos = self.module.functions.iter().map(|(handle, _)| &shader.info[handle]);
+        let infos = infos.chain([shader.info.get_entry_point(0)]);
+        for (function, info) in functions(self.module).zip(infos) {
+            self.block(&function.body)?;
+            for (handle, expression) in function.expressions.iter() {
+                let span = function.expressions.get_span(handle);
+                if !is_supported(expression) {
+                    return Err(self.called_at(span));
+                }
+                self.type_inner(info[handle].ty.inner_with(&self.module.types), span)?;
+            }
+        }
+        self.inputs(&self.module.entry_points[0].function)
+    }
+
+    fn variables(&self) -> Result<(), Refusal> {
+        let mut private = Vec::new();
+        for (handle, variable) in self.module.global_variables.iter() {
+            let span = self.module.global_variables.get_span(handle);
+            if !variable.memory_decorations.is_empty() {
+                return Err(("`@coherent` or `@volatile`".into(), span));
+            }
+            self.type_inner(&self.module.types[variable.ty].inner, span)?;
+            if variable.space == AddressSpace::Private {
+                private.push((variable.ty, span));
+            }
+        }
+        for locals in functions(self.module).map(|function| &function.local_variables) {
+            private
+                .extend(locals.iter().map(|(handle, local)| (local.ty, locals.get_span(handle))));
+        }
+
+        let size = |ty: Handle<Type>| {
+            u64::from(
+                self.module.types[ty].inner.try_size(self.module.to_ctx()).unwrap_or(u32::MAX),
+            )
+        };
+        let total: u64 = private.iter().map(|&(ty, _)| size(ty)).sum();
+        match private.iter().max_by_key(|&&(ty, _)| size(ty)) {
+            Some(&(_, largest)) if total > MAX_PRIVATE_BYTES => Err((
+                format!("{total} bytes of variables an invocation (over {MAX_PRIVATE_BYTES})"),
+                largest,
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn type_inner(&self, ty: &TypeInner, span: Span) -> Result<(), Refusal> {
+        let inside = |ty: Handle<Type>| self.type_inner(&self.module.types[ty].inner, span);
+        let what = match *ty {
+            TypeInner::Pointer { base, .. } | TypeInner::Array { base, .. } => return inside(base),
+            TypeInner::Struct { ref members, .. } => {
+                return members.iter().try_for_each(|member| inside(member.ty));
+            }
+            TypeInner::Scalar(scalar)
+            | TypeInner::Atomic(scalar)
+            | TypeInner::Vector { scalar, .. }
+            | TypeInner::Matrix { scalar, .. }
+            | TypeInner::ValuePointer { scalar, .. } => match scalar {
+                Scalar::I16 => "`i16`",
+                Scalar::U16 => "`u16`",
+                _ => return Ok(()),
+            },
+            TypeInner::CooperativeMatrix { .. } => "a cooperative matrix",
+            TypeInner::Image { .. } => "a texture",
+            TypeInner::Sampler { .. } => "a sampler",
+            TypeInner::BindingArray { .. } => "a binding array",
+            TypeInner::AccelerationStructure { .. }
+            | TypeInner::RayQuery { .. }
+            | TypeInner::HitObject => "a ray query",
+        };
+        Err((what.into(), span))
+    }
+
+    fn block(&self, block: &Block) -> Result<(), Refusal> {
+        for (statement, &span) in block.span_iter() {
+            match statement {
+                Statement::ControlBarrier(barrier)
+                    if (Barrier::STORAGE | Barrier::WORK_GROUP).contains(*barrier) => {}
+                Statement::Emit(_)
+                | Statement::Block(_)
+                | Statement::If { .. }
+                | Statement::Switch { .. }
+                | Statement::Loop { .. }
+                | Statement::Break
+                | Statement::Continue
+                | Statement::Return { .. }
+                | Statement::Store { .. }
+                | Statement::Atomic { .. }
+                | Statement::WorkGroupUniformLoad { .. }
+                | Statement::Call { .. } => {}
+                _ => return Err(self.called_at(span)),
+            }
+            children(statement).into_iter().try_for_each(|inner| self.block(inner))?;
+        }
+        Ok(())
+    }
+
+    fn inputs(&self, entry: &Function) -> Result<(), Refusal> {
+        let members = self.module.types.iter().flat_map(|(_, ty)| match &ty.inner {
+            TypeInner::Struct { members, .. } => members.as_slice(),
+            _ => &[],
+        });
+        let of_arguments = entry.arguments.iter().map(|argument| &argument.binding);
+        for binding in of_arguments.chain(members.map(|member| &member.binding)) {
+            let name = match binding {
+                Some(Binding::BuiltIn(BuiltIn::NumSubgroups)) => "num_subgroups",
+                Some(Binding::BuiltIn(BuiltIn::SubgroupId)) => "subgroup_id",
+                Some(Binding::BuiltIn(BuiltIn::SubgroupSize)) => "subgroup_size",
+                Some(Binding::BuiltIn(BuiltIn::SubgroupInvocationId)) => "subgroup_invocation_id",
+                _ => continue,
+            };
+            // naga keeps no span for an attribute.
+            let start = self.source.find(&format!("({name}")).or_else(|| self.source.find(name));
+            let span = start.map(|start| Span::from(start..start + name.len()));
+            return Err((format!("`@builtin({name})`"), span.unwrap_or_default()));
+        }
+        Ok(())
+    }
+
+    /// Names the built-in function whose call starts at `span`.
+    fn called_at(&self, span: Span) -> Refusal {
+        let text = span.to_range().and_then(|range| self.source.get(range)).unwrap_or_default();
+        match text.split(|c: char| !c.is_alphanumeric() && c != '_').next() {
+            None | Some("") => ("this operation".into(), span),
+            Some(name) => (format!("`{name}`"), span),
+        }
+    }
+}
+
+fn is_supported(expression: &Expression) -> bool {
+    matches!(
+        expression,
+        Expression::Literal(_)
+            | Expression::Constant(_)
+            | Expression::ZeroValue(_)
+            | Expression::Compose { .. }
+            | Expression::Access { .. }
+            | Expression::AccessIndex { .. }
+            | Expression::Splat { .. }
+            | Expression::Swizzle { .. }
+            | Expression::FunctionArgument(_)
+            | Expression::GlobalVariable(_)
+            | Expression::LocalVariable(_)
+            | Expression::Load { .. }
+            | Expression::Unary { .. }
+            | Expression::Binary { .. }
+            | Expression::Select { .. }
+            | Expression::Relational { .. }
+            | Expression::Math { .. }
+            | Expression::As { .. }
+            | Expression::Bitcast { .. }
+            | Expression::CallResult(_)
+            | Expression::AtomicResult { .. }
+            | Expression::WorkGroupUniformLoadResult { .. }
+            | Expression::ArrayLength(_)
+    )
+}
