@@ -15,14 +15,32 @@ struct Quirk {
     source: &'static str,
 }
 
-const QUIRKS: &[Quirk] = &[Quirk {
-    backend: "opencl",
-    driver: "portable computing language",
-    lacks: &[],
-    overcommits: true,
-    reason: "PoCL accepts allocations beyond its reported memory, and aborts when one is first used",
-    source: "seen on PoCL 3.1: the assertion at pocl_util.c:789",
-}];
+const QUIRKS: &[Quirk] = &[
+    Quirk {
+        backend: "opencl",
+        driver: "portable computing language",
+        lacks: &[],
+        overcommits: true,
+        reason: "PoCL accepts allocations beyond its reported memory, and aborts when one is first used",
+        source: "seen on PoCL 3.1: the assertion at pocl_util.c:789",
+    },
+    Quirk {
+        backend: "opencl",
+        driver: "apple",
+        lacks: &[Capability::Timestamps],
+        overcommits: false,
+        reason: "Apple's OpenCL can report zero for the time of work on a GPU",
+        source: "https://github.com/gprMax/gprMax/issues/382",
+    },
+    Quirk {
+        backend: "opencl",
+        driver: "apple",
+        lacks: &[Capability::DeviceFill],
+        overcommits: false,
+        reason: "Apple's OpenCL has left buffers unfilled after clEnqueueFillBuffer",
+        source: "https://github.com/clEsperanto/CLIc/issues/213",
+    },
+];
 
 impl DeviceInfo {
     /// Applies the quirk table, and returns each capability that it took away with the reason.

@@ -65,7 +65,7 @@ impl Context {
         // SAFETY: the event is new.
         let event = unsafe { Event::own(enqueue(self.chores.raw()).allocation(name)?) };
         flush(self.chores.raw()).allocation("clFlush")?;
-        if event.wait(patience).allocation(name)? {
+        if event.wait(patience, Duration::ZERO).allocation(name)? {
             return Ok(());
         }
         let message = format!("{name} did not finish within {patience:?}");

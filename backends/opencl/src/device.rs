@@ -10,15 +10,18 @@ use cl3::command_queue::{
 use cl3::types::CL_NON_BLOCKING;
 use polydev_core::DeviceInfo;
 use polydev_core::vendor::{
-    Code, Device, DeviceError, DeviceResult, Direction, Handle, HostAllocation, Launch, Native,
-    Program, Queue, Region, Transfer,
+    Code, Device, DeviceError, DeviceErrorKind, DeviceResult, Direction, Handle, HostAllocation,
+    Launch, Native, Program, Queue, Region, Transfer,
 };
 
 use crate::context::Context;
-use crate::error::Call;
+use crate::error::{Call, failed};
 use crate::kernel::Kernel;
 use crate::memory::{self, Memory, Place};
 use crate::queue::{CommandQueue, Fence, Timestamp};
+
+/// NVIDIA's driver hangs on a fill of 2 GiB or more.
+const LARGEST_FILL: usize = 1 << 30;
 
 pub(crate) struct OpenClDevice {
     pub(crate) queue: CommandQueue,
@@ -107,13 +110,23 @@ impl Device for OpenClDevice {
 
     unsafe fn fill(&self, queue: Queue<'_>, to: Region<'_>, pattern: [u8; 4]) -> DeviceResult<()> {
         let Place { buffer, offset } = Place::of(&self.context, to)?;
-        let word = u32::from_ne_bytes(pattern);
-        // SAFETY: the caller vouches for the region, and the driver copies the pattern.
-        let queued = self.queue(queue)?.submit(&self.context, |queue| unsafe {
-            let pattern = (&raw const word).cast();
-            enqueue_fill_buffer(queue, buffer.raw(), pattern, 4, offset, to.bytes, 0, null())
-        });
-        queued.call("clEnqueueFillBuffer")
+        let (queue, word) = (self.queue(queue)?, u32::from_ne_bytes(pattern));
+        for done in (0..to.bytes).step_by(LARGEST_FILL) {
+            let (start, bytes) = (offset + done, LARGEST_FILL.min(to.bytes - done));
+            // SAFETY: the caller vouches for the region, and the driver copies the pattern.
+            let queued = queue.submit(&self.context, |queue| unsafe {
+                let pattern = (&raw const word).cast();
+                enqueue_fill_buffer(queue, buffer.raw(), pattern, 4, start, bytes, 0, null())
+            });
+            match queued {
+                // Any other error would promise that nothing was queued.
+                Err(code) if done > 0 => {
+                    return Err(failed(DeviceErrorKind::Lost, "a part of a fill", code));
+                }
+                _ => queued.call("clEnqueueFillBuffer")?,
+            }
+        }
+        Ok(())
     }
 
     fn timestamp(&self, queue: Queue<'_>) -> DeviceResult<Handle> {
@@ -137,7 +150,7 @@ impl Device for OpenClDevice {
     }
 
     fn export_memory(&self, memory: &Handle) -> DeviceResult<Native> {
-        Ok(Native::Pointer(memory.get::<Memory>()?.raw()))
+        Ok(Native::Pointer(memory.get::<Memory>()?.buffer().raw()))
     }
 
     fn export_queue(&self, queue: Queue<'_>) -> DeviceResult<Native> {

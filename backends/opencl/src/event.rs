@@ -14,8 +14,6 @@ use cl3::types::{cl_event, cl_int};
 
 use crate::object::{Object, lock};
 
-/// How long to poll before sleeping. A short command ends sooner than a sleeping thread wakes.
-const SPIN: Duration = Duration::from_micros(100);
 /// The bounds of one sleep. A driver may call back late, or not at all for a failed command.
 const SHORTEST_NAP: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
@@ -51,9 +49,10 @@ impl Event {
         }
     }
 
-    /// Whether the command, which has been flushed, finished in time.
-    pub(crate) fn wait(&self, timeout: Duration) -> Result<bool, cl_int> {
-        let complete = self.is_complete()? || !timeout.is_zero() && self.watch(timeout)?;
+    /// Whether the command, which has been flushed, finished in time. This polls for `spin` and
+    /// then sleeps.
+    pub(crate) fn wait(&self, timeout: Duration, spin: Duration) -> Result<bool, cl_int> {
+        let complete = self.is_complete()? || !timeout.is_zero() && self.watch(timeout, spin)?;
         if complete {
             // This returns at once. Unlike a query, it makes the command's writes visible.
             wait_for_events(&[self.raw()])?;
@@ -61,9 +60,9 @@ impl Event {
         Ok(complete)
     }
 
-    fn watch(&self, timeout: Duration) -> Result<bool, cl_int> {
+    fn watch(&self, timeout: Duration, spin: Duration) -> Result<bool, cl_int> {
         let start = Instant::now();
-        while start.elapsed() < SPIN.min(timeout) {
+        while start.elapsed() < spin.min(timeout) {
             // A driver that runs on the CPU may need this very core.
             thread::yield_now();
             if self.is_complete()? {

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use cl3::command_queue::enqueue_nd_range_kernel;
 use cl3::error_codes::{
@@ -13,14 +13,12 @@ use cl3::program::{
     CL_PROGRAM_BUILD_LOG, CL_PROGRAM_KERNEL_NAMES, build_program, create_program_with_source,
     get_program_build_info, get_program_info, release_program,
 };
-use cl3::types::{cl_kernel, cl_mem};
 use polydev_core::Language;
-use polydev_core::vendor::{Arg, Code, DeviceError, DeviceErrorKind, DeviceResult, Launch, Region};
-use smallvec::SmallVec;
+use polydev_core::vendor::{Code, DeviceError, DeviceErrorKind, DeviceResult, Launch};
 
+use crate::arguments::{Arguments, Bound};
 use crate::context::Context;
 use crate::error::{Call, invalid};
-use crate::memory::Memory;
 use crate::object::{Object, lock};
 use crate::parameter::Parameter;
 use crate::queue::CommandQueue;
@@ -30,15 +28,12 @@ const BUILD_OPTIONS: &CStr = c"-cl-kernel-arg-info -w";
 
 pub(crate) struct Kernel {
     /// Arguments are state on the object, so it is locked from the first until the launch is queued.
-    object: Mutex<Object>,
+    arguments: Mutex<Arguments>,
     parameters: Vec<Parameter>,
     /// From the `reqd_work_group_size` attribute.
     required_workgroup: Option<[usize; 3]>,
     max_invocations: usize,
 }
-
-/// The sub-buffers of one launch, each with its region. Setting an argument does not retain it.
-type Bound<'a> = SmallVec<[(Region<'a>, Arc<Object>); 8]>;
 
 impl Kernel {
     pub(crate) fn compile(context: &Context, code: &Code<'_>) -> DeviceResult<Self> {
@@ -59,9 +54,17 @@ impl Kernel {
             get_kernel_work_group_info(raw, context.device.id(), name)
                 .call("clGetKernelWorkGroupInfo")
         };
+        // PoCL would find this out on a thread of its own, and abort.
+        let shared = ask(CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong();
+        let limit = context.device.info.limits.max_workgroup_bytes;
+        if shared > limit as u64 {
+            let message =
+                format!("it needs {shared} bytes of local memory, and the device has {limit}");
+            return Err(DeviceError::new(DeviceErrorKind::Compile, message));
+        }
         let required = ask(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size();
         Ok(Self {
-            object: Mutex::new(object),
+            arguments: Mutex::new(Arguments::new(object, count as usize)),
             parameters: (0..count).map(|index| Parameter::of(raw, index)).collect(),
             required_workgroup: required.try_into().ok().filter(|size| *size != [0; 3]),
             max_invocations: ask(CL_KERNEL_WORK_GROUP_SIZE)?.to_size(),
@@ -88,24 +91,22 @@ impl Kernel {
         let axes = grid.iter().rposition(|&side| side > 1).map_or(1, |last| last as u32 + 1);
 
         let mut bound = Bound::new();
-        let kernel = lock(&self.object);
-        for (index, (parameter, arg)) in (0..).zip(self.parameters.iter().zip(launch.args)) {
+        let mut arguments = lock(&self.arguments);
+        for (index, (parameter, arg)) in self.parameters.iter().zip(launch.args).enumerate() {
             let named = |fault| format!("argument {index} (`{}`) {fault}", parameter.declaration);
             parameter.check(arg).map_err(|fault| invalid(named(fault)))?;
-            // SAFETY: the kernel is locked, and the argument is of the kind that it takes.
-            unsafe { set_argument(kernel.raw(), index, arg, &mut bound) }.map_err(
-                |mut error| {
-                    error.message = named(format!("was refused: {}", error.message));
-                    error
-                },
-            )?;
+            // SAFETY: the argument is of the kind that it takes.
+            unsafe { arguments.set(index, arg, &mut bound) }.map_err(|mut error| {
+                error.message = named(format!("was refused: {}", error.message));
+                error
+            })?;
         }
         let local = workgroup.as_ref().map_or(null(), |size| size.as_ptr());
         // SAFETY: every argument is set, and the caller keeps their memory alive.
         let queued = queue.submit(context, |queue| unsafe {
             enqueue_nd_range_kernel(
                 queue,
-                kernel.raw(),
+                arguments.kernel(),
                 axes,
                 null(),
                 grid.as_ptr(),
@@ -131,48 +132,6 @@ impl Kernel {
             "the workgroup is {size:?}; for this kernel it must {rule} and divide the grid {grid:?}"
         ))
     }
-}
-
-/// # Safety
-/// No other thread uses `kernel`, and a value is not passed to a pointer.
-unsafe fn set_argument<'a>(
-    kernel: cl_kernel,
-    index: u32,
-    arg: &Arg<'a>,
-    bound: &mut Bound<'a>,
-) -> DeviceResult<()> {
-    let buffer: cl_mem = match *arg {
-        Arg::Value(bytes) => {
-            // SAFETY: the driver copies the bytes.
-            return unsafe { set_kernel_arg(kernel, index, bytes.len(), bytes.as_ptr().cast()) }
-                .call("clSetKernelArg");
-        }
-        Arg::Empty => null_mut(),
-        Arg::Read(region) | Arg::Write(region) => {
-            let memory = region.memory.get::<Memory>()?;
-            if let Some(address) = memory.address(region.offset) {
-                // SAFETY: the address is within an allocation from `clSVMAlloc`.
-                return unsafe { set_kernel_arg_svm_pointer(kernel, index, address) }
-                    .call("clSetKernelArgSVMPointer");
-            }
-            bind(memory, region, bound)?
-        }
-    };
-    // SAFETY: the buffer is null, or `bound` keeps it alive.
-    unsafe { set_kernel_arg(kernel, index, size_of::<cl_mem>(), (&raw const buffer).cast()) }
-        .call("clSetKernelArg")
-}
-
-/// One object may be passed twice, but two sub-buffers of the same bytes may not.
-fn bind<'a>(memory: &Memory, region: Region<'a>, bound: &mut Bound<'a>) -> DeviceResult<cl_mem> {
-    let key = |region: &Region<'_>| (&raw const *region.memory, region.offset, region.bytes);
-    if let Some((_, view)) = bound.iter().find(|(earlier, _)| key(earlier) == key(&region)) {
-        return Ok(view.raw());
-    }
-    let view = memory.view(region.offset..region.offset + region.bytes)?;
-    let raw = view.raw();
-    bound.push((region, view));
-    Ok(raw)
 }
 
 fn build(context: &Context, text: &str) -> DeviceResult<Object> {

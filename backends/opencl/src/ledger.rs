@@ -13,7 +13,7 @@ use crate::event::Event;
 use crate::object::lock;
 
 /// A program that never waits has its finished commands dropped after this many new ones.
-const SWEEP_EVERY: u32 = 64;
+const SWEEP_EVERY: u32 = 16;
 
 #[derive(Default)]
 pub(crate) struct Ledger(Mutex<State>);
@@ -39,11 +39,11 @@ impl Ledger {
         }
     }
 
-    /// Fails, now and ever after, if any command has ended in failure.
-    pub(crate) fn check(&self) -> Result<(), cl_int> {
+    /// Counts the unfinished commands. Fails, now and ever after, if any has ended in failure.
+    pub(crate) fn check(&self) -> Result<usize, cl_int> {
         let mut state = lock(&self.0);
         state.sweep();
-        state.failure.map_or(Ok(()), Err)
+        state.failure.map_or(Ok(state.queues.iter().map(|(_, events)| events.len()).sum()), Err)
     }
 }
 

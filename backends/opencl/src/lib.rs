@@ -3,6 +3,7 @@
 //! The driver is loaded when devices are first listed. Start reading at `device.rs`; the crate's
 //! `README.md` lists what the code takes from the OpenCL specification.
 
+mod arguments;
 mod backend;
 mod context;
 mod device;

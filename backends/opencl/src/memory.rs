@@ -41,8 +41,8 @@ impl Memory {
         Self { views: Views::new(), buffer: Arc::new(buffer), bytes, parent: None, shared: None }
     }
 
-    pub(crate) fn raw(&self) -> cl_mem {
-        self.buffer.raw()
+    pub(crate) fn buffer(&self) -> &Arc<Object> {
+        &self.buffer
     }
 
     /// The address of the byte at `offset`, if this is unified memory.
@@ -104,9 +104,9 @@ fn cover(context: &Context, region: Region<'_>) -> Range<usize> {
 /// them commit now.
 pub(crate) fn allocate(context: &Context, bytes: usize) -> DeviceResult<Memory> {
     if context.device.info.kind == DeviceKind::Software {
-        return Ok(Memory::new(buffer(context, CL_MEM_ALLOC_HOST_PTR, bytes, None)?, bytes));
+        return Ok(Memory::new(buffer(context, CL_MEM_ALLOC_HOST_PTR, bytes)?, bytes));
     }
-    let buffer = buffer(context, 0, bytes, None)?;
+    let buffer = buffer(context, 0, bytes)?;
     let flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     // SAFETY: the buffer is alive, and the driver keeps it so for the command.
     context.chore("clEnqueueMigrateMemObjects", ALLOCATION_PATIENCE, |queue| unsafe {
@@ -115,14 +115,20 @@ pub(crate) fn allocate(context: &Context, bytes: usize) -> DeviceResult<Memory> 
     Ok(Memory::new(buffer, bytes))
 }
 
-fn buffer(
+pub(crate) fn buffer(context: &Context, flags: cl_mem_flags, bytes: usize) -> DeviceResult<Object> {
+    // SAFETY: there is no host memory.
+    unsafe { buffer_at(context, flags, bytes, null_mut()) }
+}
+
+/// # Safety
+/// `host` is null, or the address of `bytes` that outlive the buffer.
+unsafe fn buffer_at(
     context: &Context,
     flags: cl_mem_flags,
     bytes: usize,
-    storage: Option<&SharedVirtualMemory>,
+    host: *mut c_void,
 ) -> DeviceResult<Object> {
-    let host = storage.map_or(null_mut(), |shared| shared.address.as_ptr());
-    // SAFETY: the context is alive, any storage is of that size, and the buffer is new.
+    // SAFETY: the context is alive, the caller vouches for the memory, and the buffer is new.
     unsafe {
         let raw = create_buffer(context.raw(), CL_MEM_READ_WRITE | flags, bytes, host);
         Ok(Object::own(raw.allocation("clCreateBuffer")?, release_mem_object))
@@ -145,7 +151,7 @@ pub(crate) fn allocate_pinned(
     context: &Arc<Context>,
     bytes: usize,
 ) -> DeviceResult<HostAllocation> {
-    let buffer = buffer(context, CL_MEM_ALLOC_HOST_PTR, bytes, None)?;
+    let buffer = buffer(context, CL_MEM_ALLOC_HOST_PTR, bytes)?;
     let mut pinned = Pinned { buffer, address: null_mut(), context: context.clone() };
     let (raw, access) = (pinned.buffer.raw(), CL_MAP_READ | CL_MAP_WRITE);
     // SAFETY: the buffer is alive and of that size.
@@ -193,7 +199,8 @@ pub(crate) fn allocate_unified(
     let address = unsafe { svm_alloc(context.raw(), flags, bytes, 0) };
     let address = address.ok().and_then(NonNull::new).ok_or_else(|| refused("clSVMAlloc"))?;
     let shared = SharedVirtualMemory { address, context: context.clone() };
-    let buffer = buffer(context, CL_MEM_USE_HOST_PTR, bytes, Some(&shared))?;
+    // SAFETY: `Memory` drops the buffer before the allocation.
+    let buffer = unsafe { buffer_at(context, CL_MEM_USE_HOST_PTR, bytes, address.as_ptr()) }?;
     let memory = Memory { shared: Some(shared), ..Memory::new(buffer, bytes) };
     // SAFETY: the handle owns the allocation, which needs no mapping.
     Ok(unsafe { HostAllocation::new(Handle::new(memory), address.cast()) })

@@ -1,14 +1,14 @@
 //! In-order command queues, their fences and their timestamps.
 
-use std::ptr::null;
+use std::ptr::{from_ref, null};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use cl3::command_queue::{
-    CL_QUEUE_PROFILING_ENABLE, enqueue_barrier_with_wait_list, enqueue_marker_with_wait_list,
-    flush, release_command_queue, retain_command_queue,
+    CL_QUEUE_PROFILING_ENABLE, enqueue_barrier_with_wait_list, enqueue_fill_buffer,
+    enqueue_marker_with_wait_list, flush, release_command_queue, retain_command_queue,
 };
 use cl3::types::{cl_command_queue, cl_event, cl_int};
 use polydev_core::vendor::{DeviceErrorKind, DeviceResult};
@@ -16,22 +16,35 @@ use polydev_core::vendor::{DeviceErrorKind, DeviceResult};
 use crate::context::Context;
 use crate::error::{Call, failed};
 use crate::event::Event;
+use crate::memory;
 use crate::object::{Object, lock};
+
+/// How long a wait polls before it sleeps: a short command ends sooner than a sleeper wakes.
+const SPIN: Duration = Duration::from_micros(100);
+/// Behind more commands than this, polling only takes the CPU from the driver's threads.
+const SHORT_BACKLOG: usize = 4;
 
 pub(crate) struct CommandQueue {
     /// The latest command. Locked while one is queued, so that this order is the driver's order.
     last: Mutex<Option<Arc<Event>>>,
     /// Whether a user has the queue, and so may have put work behind `last` at any time.
     exported: AtomicBool,
-    /// A companion for timestamps, since profiling would slow every command on the queue itself.
-    profiler: OnceLock<Object>,
+    clock: OnceLock<Clock>,
     object: Object,
+}
+
+/// Takes a queue's timestamps. Profiling the queue itself would slow every command on it.
+struct Clock {
+    queue: Object,
+    /// A timestamp is the end of a fill of this word. Intel's driver stamps a marker on arrival,
+    /// before the work ahead of it has run.
+    word: Object,
 }
 
 /// The last command before a fence, or `None` if there was none.
 pub(crate) struct Fence(Option<Arc<Event>>);
 
-/// A marker on a profiling queue.
+/// A command on the queue of a `Clock`.
 pub(crate) struct Timestamp(Event);
 
 impl CommandQueue {
@@ -48,12 +61,7 @@ impl CommandQueue {
     }
 
     fn new(object: Object, exported: bool) -> Self {
-        Self {
-            last: Mutex::new(None),
-            exported: exported.into(),
-            profiler: OnceLock::new(),
-            object,
-        }
+        Self { last: Mutex::new(None), exported: exported.into(), clock: OnceLock::new(), object }
     }
 
     pub(crate) fn export(&self) -> cl_command_queue {
@@ -101,36 +109,40 @@ impl CommandQueue {
         .call("clEnqueueBarrierWithWaitList")
     }
 
-    /// Puts a marker on the companion, after the work so far and before any later work.
+    /// Reads the clock after the work so far, and before any later work.
     pub(crate) fn timestamp(&self, context: &Context) -> DeviceResult<Timestamp> {
-        let profiler = match self.profiler.get() {
-            Some(profiler) => profiler,
+        let clock = match self.clock.get() {
+            Some(clock) => clock,
             None => {
-                let created = context.create_queue(CL_QUEUE_PROFILING_ENABLE)?;
-                self.profiler.get_or_init(|| created)
+                let queue = context.create_queue(CL_QUEUE_PROFILING_ENABLE)?;
+                let word = memory::buffer(context, 0, size_of::<u32>())?;
+                self.clock.get_or_init(|| Clock { queue, word })
             }
         };
         let Fence(earlier) = self.fence(context)?;
         let raw = earlier.as_deref().map(Event::raw);
-        let (count, list) = raw.as_ref().map_or((0, null()), |event| (1, event as *const _));
-        // SAFETY: the queue and the listed event are alive, and the marker's event is new.
-        let marker = unsafe {
-            let marker = enqueue_marker_with_wait_list(profiler.raw(), count, list);
-            Event::own(marker.call("clEnqueueMarkerWithWaitList")?)
+        let (count, list) = raw.as_ref().map_or((0, null()), |event| (1, from_ref(event)));
+        let (queue, word, zero) = (clock.queue.raw(), clock.word.raw(), from_ref(&0u32).cast());
+        // SAFETY: the objects are alive, the fill is within its buffer, and its event is new.
+        let tick = unsafe {
+            let tick = enqueue_fill_buffer(queue, word, zero, 4, 0, 4, count, list);
+            Event::own(tick.call("clEnqueueFillBuffer")?)
         };
-        flush(profiler.raw()).call("clFlush")?;
-        self.barrier(context, &marker)?;
-        Ok(Timestamp(marker))
+        flush(queue).call("clFlush")?;
+        self.barrier(context, &tick)?;
+        Ok(Timestamp(tick))
     }
 }
 
 impl Fence {
     /// After a failed command the specification promises nothing of its context, so that is a loss.
     pub(crate) fn wait(&self, context: &Context, timeout: Duration) -> DeviceResult<bool> {
-        let passed = self.0.as_ref().map_or(Ok(true), |event| event.wait(timeout));
+        let lost = |code| failed(DeviceErrorKind::Lost, "a queued command", code);
+        let backlog = context.ledger.check().map_err(lost)?;
+        let spin = if backlog <= SHORT_BACKLOG { SPIN } else { Duration::ZERO };
+        let passed = self.0.as_ref().map_or(Ok(true), |event| event.wait(timeout, spin));
         // The ledger's failure is the first, and so the cause.
-        let outcome = context.ledger.check().and(passed);
-        outcome.map_err(|code| failed(DeviceErrorKind::Lost, "a queued command", code))
+        context.ledger.check().and(passed).map_err(lost)
     }
 }
 
