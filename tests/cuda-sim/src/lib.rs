@@ -1,1 +1,22 @@
-//! A simulated CUDA driver for tests.
+//! A simulated CUDA driver and NVRTC in one shared library, stricter than the real ones.
+//!
+//! `driver` holds the state and the gate that every call passes, `api` the functions of `cuda.h` and
+//! `nvrtc.h`, and `queue` the streams, which run only when waited on. The public items are for
+//! tests: [`Child`] runs one in a process with a simulator of its own, where [`set`] and [`count`]
+//! reach it.
+
+#![cfg(target_os = "linux")]
+
+mod api;
+mod child;
+mod compiler;
+mod driver;
+mod ffi;
+mod harness;
+mod memory;
+mod queue;
+mod settings;
+mod status;
+
+pub use child::Child;
+pub use harness::{count, install, set, shut_down};
