@@ -1,1 +1,18 @@
-//! The CUDA backend of polydev.
+//! The CUDA backend of polydev. It loads the driver and NVRTC at run time, and needs no toolkit.
+//!
+//! Start reading at `device.rs`. The README lists what the code assumes of the driver.
+
+mod backend;
+mod context;
+mod device;
+mod driver;
+mod error;
+mod grid;
+mod kernel;
+mod library;
+mod memory;
+mod nvrtc;
+mod queue;
+mod transfer;
+
+pub use backend::{Cuda, adopt};
