@@ -129,8 +129,9 @@ pub(crate) unsafe fn register(
 }
 
 impl Drop for Registration {
+    /// Never leaked: the driver would take whatever is next at this address for the old pages.
     fn drop(&mut self) {
         // SAFETY: the memory is still allocated, and the core drops this only after its last work.
-        self.0.release(|driver| unsafe { call!(driver, cuMemHostUnregister(self.1.0)) });
+        let _ = unsafe { call_in!(self.0, cuMemHostUnregister(self.1.0)) };
     }
 }

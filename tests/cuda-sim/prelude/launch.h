@@ -3,7 +3,6 @@
 
 #define __CUDACC__ 1
 #define __CUDACC_RTC__ 1
-#define __CUDA_SIM__ 1
 #define __global__ __attribute__((visibility("protected")))
 #define __device__
 #define __host__

@@ -22,6 +22,7 @@ pub struct Child {
     variables: Vec<(String, String)>,
     hidden: Vec<&'static str>,
     no_driver: bool,
+    libraries: Vec<PathBuf>,
 }
 
 impl Child {
@@ -39,6 +40,12 @@ impl Child {
     /// Takes the functions whose names begin with `prefix` out of the libraries.
     pub fn without(mut self, prefix: &'static str) -> Self {
         self.hidden.push(prefix);
+        self
+    }
+
+    /// Puts `dir` on the library path, after the simulator.
+    pub fn with_libraries(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.libraries.push(dir.into());
         self
     }
 
@@ -81,11 +88,9 @@ impl Child {
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_setting(name)) {
             command.env_remove(name);
         }
-        if self.no_driver {
-            command.env_remove("LD_LIBRARY_PATH");
-        } else {
-            command.env("LD_LIBRARY_PATH", installed(&self.hidden));
-        }
+        let simulator = (!self.no_driver).then(|| installed(&self.hidden));
+        let libraries = std::env::join_paths(simulator.into_iter().chain(self.libraries));
+        command.env("LD_LIBRARY_PATH", libraries.expect("no folder has a colon in its name"));
         let output = command.envs(self.variables).env(BODY, number).output().expect("it starts");
         let started = String::from_utf8_lossy(&output.stdout).contains(STARTED);
         assert!(started, "the child did not reach its body: {output:?}");

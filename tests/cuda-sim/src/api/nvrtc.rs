@@ -48,7 +48,6 @@ impl Program {
                 _ => return Err(invalid()),
             }
         }
-        defines.push(format!("-D__CUDA_ARCH__={architecture}0"));
         let library = compiler::compile(&self.name, &self.source, &defines);
         let library = &library.map_err(|log| (COMPILATION, log))?;
         self.ptx = Image { format: Format::Ptx, architecture, library }.to_string();
