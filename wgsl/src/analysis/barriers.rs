@@ -14,15 +14,18 @@ use naga::{
 use super::contains;
 
 /// The barriers of a module.
+#[derive(Default)]
 pub(crate) struct Barriers {
     functions_that_wait: HashSet<Handle<Function>>,
+    /// Whether the entry point reaches any barrier.
+    pub(crate) exist: bool,
     /// Whether some barrier may be reached by only a part of a workgroup.
     pub(crate) may_diverge: bool,
 }
 
 impl Barriers {
     pub(crate) fn of(module: &Module) -> Self {
-        let mut barriers = Self { functions_that_wait: HashSet::new(), may_diverge: false };
+        let mut barriers = Self::default();
         for (handle, function) in module.functions.iter() {
             if barriers.in_block(&function.body) {
                 barriers.functions_that_wait.insert(handle);
@@ -30,7 +33,8 @@ impl Barriers {
         }
 
         let entry = &module.entry_points[0].function;
-        if barriers.in_block(&entry.body) {
+        barriers.exist = barriers.in_block(&entry.body);
+        if barriers.exist {
             let varying = entry.arguments.iter().map(|argument| {
                 use BuiltIn::{NumWorkGroups, WorkGroupId};
                 !matches!(argument.binding, Some(Binding::BuiltIn(WorkGroupId | NumWorkGroups)))

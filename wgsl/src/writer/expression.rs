@@ -2,8 +2,8 @@
 
 use naga::proc::TypeResolution;
 use naga::{
-    AddressSpace, Expression, Handle, MathFunction, RelationalFunction, StorageAccess, Type,
-    TypeInner,
+    AddressSpace, Expression, Handle, MathFunction, RelationalFunction, Scalar, ScalarKind,
+    StorageAccess, Type, TypeInner,
 };
 
 use super::Body;
@@ -170,11 +170,18 @@ impl Body<'_, '_> {
 
     /// `modf` and `frexp`, which give a struct of two members.
     fn split(&mut self, fun: MathFunction, arg: Handle<Expression>, ty: Handle<Type>) -> String {
-        let second =
-            if fun == MathFunction::Modf { MathFunction::Trunc.into() } else { Op::Exponent };
         let value = self.settled_number(arg);
-        let parts = [fun.into(), second].map(|op| self.library.apply(op, &[&value]).code);
-        self.struct_value(ty, parts.into())
+        let fract = self.library.apply(fun, &[&value]);
+        let second = match fun {
+            MathFunction::Modf => self.library.apply(MathFunction::Trunc, &[&value]),
+            _ => {
+                // naga makes the exponent as wide as the number.
+                let integer = Scalar { kind: ScalarKind::Sint, ..value.ty.scalar };
+                let exponent = self.library.apply(Op::Exponent, &[&value]);
+                self.library.apply(Op::Convert(integer), &[&exponent])
+            }
+        };
+        self.struct_value(ty, vec![fract.code, second.code])
     }
 
     /// Indexes a value, as opposed to memory.

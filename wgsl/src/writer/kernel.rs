@@ -5,7 +5,7 @@ use naga::{AddressSpace, Barrier, Binding, BuiltIn, Handle, Scalar, Type, TypeIn
 
 use super::Body;
 use super::globals::Global;
-use crate::library::{Numeric, Value};
+use crate::library::Value;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -25,6 +25,7 @@ impl Body<'_, '_> {
         self.declare_globals();
         self.declare_inputs();
         self.declare_locals();
+        let start = self.lines.len();
         self.line("");
         if self.program.barriers.may_diverge {
             self.body_in_lockstep();
@@ -33,14 +34,15 @@ impl Body<'_, '_> {
         }
         self.lines.pop_if(|last| last == "return;");
         self.line("}");
+        self.lines.splice(start..start, self.all_in_range());
         self.finish()
     }
 
-    fn size(&self) -> [u32; 3] {
+    pub(super) fn size(&self) -> [u32; 3] {
         self.program.shader.workgroup_size()
     }
 
-    fn invocations(&self) -> u64 {
+    pub(super) fn invocations(&self) -> u64 {
         self.size().into_iter().map(u64::from).fold(1, u64::saturating_mul)
     }
 
@@ -177,24 +179,27 @@ impl Body<'_, '_> {
         if input == BuiltIn::LocalInvocationIndex {
             return self.local_index();
         }
-        let parts = [0, 1, 2].map(|axis| {
-            let (name, size) = (AXES[axis], self.size()[axis]);
-            let in_launch = (self.library.dialect)
-                .pick(format!("blockIdx.{name}"), format!("(u32)get_group_id({axis})"));
-            let group = format!("first_{name} + {in_launch}");
-            let code = match input {
-                BuiltIn::LocalInvocationId => self.local_id(axis),
-                BuiltIn::WorkGroupId => group,
-                BuiltIn::NumWorkGroups => format!("groups_{name}"),
-                BuiltIn::GlobalInvocationId if size == 1 => group,
-                BuiltIn::GlobalInvocationId => {
-                    format!("({group}) * {size}u + {}", self.local_id(axis))
-                }
-                other => unreachable!("{other:?} is refused before translation"),
-            };
-            Value::new(code, Scalar::U32)
-        });
-        self.library.assemble(Numeric::vector(Scalar::U32, 3), &parts).code
+        let parts = [0, 1, 2].map(|axis| self.input_component(input, axis));
+        format!("{{\n{},\n}}", parts.join(",\n"))
+    }
+
+    pub(super) fn input_component(&self, input: BuiltIn, axis: usize) -> String {
+        let (group, size) = (self.group_id(axis), self.size()[axis]);
+        match input {
+            BuiltIn::LocalInvocationId => self.local_id(axis),
+            BuiltIn::WorkGroupId => group,
+            BuiltIn::NumWorkGroups => format!("groups_{}", AXES[axis]),
+            BuiltIn::GlobalInvocationId if size == 1 => group,
+            BuiltIn::GlobalInvocationId => format!("({group}) * {size}u + {}", self.local_id(axis)),
+            other => unreachable!("{other:?} is refused before translation"),
+        }
+    }
+
+    pub(super) fn group_id(&self, axis: usize) -> String {
+        let name = AXES[axis];
+        let in_launch = (self.library.dialect)
+            .pick(format!("blockIdx.{name}"), format!("(u32)get_group_id({axis})"));
+        format!("first_{name} + {in_launch}")
     }
 
     fn local_id(&self, axis: usize) -> String {

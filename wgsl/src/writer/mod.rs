@@ -1,5 +1,6 @@
 //! Writes a shader's functions and its kernel. Start at [`translate`], then [`Body`].
 
+mod ceiling;
 mod control;
 mod expression;
 mod globals;
@@ -12,7 +13,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use naga::proc::TypeResolution;
 use naga::valid::FunctionInfo;
-use naga::{Expression, Function, Handle, LocalVariable, Module, Scalar, Statement, TypeInner};
+use naga::{Expression, Function, Handle, LocalVariable, Module, Scalar, TypeInner};
 
 use self::control::Enclosing;
 use self::globals::Globals;
@@ -80,6 +81,8 @@ struct Body<'a, 'm> {
     values: HashMap<Handle<Expression>, String>,
     places: HashMap<Handle<Expression>, Place>,
     pending: BTreeSet<Handle<Expression>>,
+    /// Conditions that put some accesses in range for the whole workgroup.
+    workgroup_checks: BTreeSet<String>,
     /// The loops and switches around the current statement, outermost first.
     enclosing: Vec<Enclosing>,
     mode: Mode,
@@ -112,6 +115,7 @@ impl<'a, 'm> Body<'a, 'm> {
             values: HashMap::new(),
             places: HashMap::new(),
             pending: BTreeSet::new(),
+            workgroup_checks: BTreeSet::new(),
             enclosing: Vec::new(),
             mode: Mode::Free,
             is_kernel: std::ptr::eq(function, &module.entry_points[0].function),
@@ -144,7 +148,6 @@ impl<'a, 'm> Body<'a, 'm> {
             self.body_in_lockstep();
         } else {
             self.block(&self.function.body);
-            self.return_if_missing();
         }
         self.line("}\n");
         self.finish()
@@ -158,16 +161,6 @@ impl<'a, 'm> Body<'a, 'm> {
             };
             let ty = self.library.ty(local.ty);
             self.line(format!("{ty} {} = {initial};", self.locals[&handle]));
-        }
-    }
-
-    /// A guard can end a loop that the shader never leaves, and C must then return something.
-    fn return_if_missing(&mut self) {
-        if let Some(result) = &self.function.result
-            && !matches!(self.function.body.last(), Some(Statement::Return { .. }))
-        {
-            let zero = self.library.zero(&TypeResolution::Handle(result.ty));
-            self.line(format!("return {zero};"));
         }
     }
 

@@ -9,7 +9,6 @@ use naga::{AddressSpace, Expression, Handle, Scalar, ScalarKind, TypeInner};
 
 use super::Body;
 use super::lockstep::Mode;
-use crate::analysis::termination::integer;
 use crate::library::{AtomicOp, Numeric};
 use crate::syntax::{address, operand};
 
@@ -130,10 +129,10 @@ impl<'m> Body<'_, 'm> {
             }
             _ => self.settled(index),
         };
-        let known = integer(self.module, self.function, index);
-        let is_in_range =
-            known.is_some_and(|known| (0..length.unwrap_or(1).into()).contains(&known));
-        let check = (!is_in_range).then(|| format!("{code} < {}", self.length_of(base, length)));
+        let check = match length {
+            Some(length) => self.check_fixed(index, &code, length),
+            None => Some(self.check_buffer(index, &code, &self.length_of(base, None))),
+        };
         (code, check)
     }
 
