@@ -3,6 +3,7 @@
 use polydev_core::DeviceInfo;
 use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
 use wgpu::Features;
+use wgpu::wgc::resource::ParentDevice;
 
 use crate::device::WgpuDevice;
 use crate::driver::{Driver, invalid};
@@ -72,6 +73,13 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue) -> DeviceResult<Box<dyn D
     let device = WgpuDevice::new(Driver::new(device, queue)?);
     device.queue.share()?;
     Ok(Box::new(device))
+}
+
+/// The device behind a stream's native queue, on which to make encoders and pipelines of your own.
+///
+/// `None` for a queue that is not of wgpu's native backends, which polydev never gives out.
+pub fn device_of(queue: &wgpu::Queue) -> Option<wgpu::Device> {
+    Some(wgpu::Device::from_core(queue.as_core()?.device().clone()))
 }
 
 /// The adapters that can compute. There is at least one.

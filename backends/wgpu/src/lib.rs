@@ -20,5 +20,5 @@ mod staging;
 mod timestamp;
 mod transfer;
 
-pub use backend::{Wgpu, adopt};
+pub use backend::{Wgpu, adopt, device_of};
 pub use wgpu;
