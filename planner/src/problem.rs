@@ -35,9 +35,8 @@ impl Problem {
                 problem.inherit(input, index).map_err(|reason| problem.invalid(index, reason))?;
             }
         }
-        let fixed = |index: usize| {
-            problem.buffers[index].fixed_offset.map(|offset| Placement { arena: 0, offset })
-        };
+        let fixed = problem.fixed_offsets();
+        let fixed = |index: usize| fixed[index].map(|offset| Placement { arena: 0, offset });
         if let Some(overlap) = check::find_overlap(&problem, fixed) {
             let other = &problem.buffers[overlap.earlier].id;
             let reason = format!("its fixed offset overlaps {other:?} at time {}", overlap.time);
@@ -80,8 +79,14 @@ impl Problem {
         Ok(check::arena_sizes(self, placements, options)?.iter().sum())
     }
 
-    pub(crate) fn heir(&self, index: usize) -> Option<usize> {
-        self.heirs[index]
+    /// The buffers that overwrite no other.
+    pub(crate) fn heads(&self) -> impl Iterator<Item = usize> {
+        (0..self.buffers.len()).filter(|&index| self.buffers[index].in_place_of.is_none())
+    }
+
+    /// `head`, the buffer that overwrites it, and so on.
+    pub(crate) fn chain(&self, head: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(head), |&index| self.heirs[index])
     }
 
     pub(crate) fn invalid(&self, index: usize, reason: impl Into<String>) -> Error {
@@ -101,6 +106,16 @@ impl Problem {
         }
         events.sort_unstable();
         events
+    }
+
+    /// For each buffer, the offset fixed for it or for one that shares its place.
+    pub(crate) fn fixed_offsets(&self) -> Vec<Option<u64>> {
+        let mut offsets = vec![None; self.buffers.len()];
+        for head in self.heads() {
+            let offset = self.chain(head).find_map(|index| self.buffers[index].fixed_offset);
+            self.chain(head).for_each(|index| offsets[index] = offset);
+        }
+        offsets
     }
 
     fn peak(&self) -> (u64, i64) {

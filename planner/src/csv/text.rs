@@ -35,11 +35,13 @@ pub(super) fn decode(input: impl Read, warnings: &mut Vec<String>) -> Result<Str
             WINDOWS_1252.decode_without_bom_handling(error.as_bytes()).0.into_owned()
         })
     };
+    let text =
+        if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text };
     if let Some((before, _)) = text.split_once('\0') {
         let reason = "this is not a text file; save it as CSV in UTF-8".to_owned();
         return Err(Error::Csv { line: before.split('\n').count() as u64, reason });
     }
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    Ok(text)
 }
 
 /// The records of a text that have any content.

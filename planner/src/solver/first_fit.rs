@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::meter::Meter;
 use super::model::{Item, Model};
+use super::tree::tiling;
 
 /// Places the fixed items, then those whose hint is free if `hinted`, then the rest in `order`.
 /// Returns `None` if the meter runs out.
@@ -126,23 +127,4 @@ impl Space {
             }
         }
     }
-}
-
-/// The fewest nodes that cover `span` exactly, in a segment tree whose leaves begin at `leaves`.
-pub(super) fn tiling(leaves: usize, span: Range<usize>) -> impl Iterator<Item = usize> {
-    let (mut left, mut right) = (leaves + span.start, leaves + span.end);
-    std::iter::from_fn(move || {
-        while left < right {
-            if left % 2 == 1 {
-                left += 1;
-                return Some(left - 1);
-            }
-            if right % 2 == 1 {
-                right -= 1;
-                return Some(right);
-            }
-            (left, right) = (left / 2, right / 2);
-        }
-        None
-    })
 }

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::first_fit::{self, tiling};
 use super::meter::Meter;
 use super::model::Model;
-use super::skyline;
+use super::tree::Peaks;
+use super::{first_fit, skyline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Packer {
@@ -26,13 +26,19 @@ pub(super) enum Order {
     Busiest,
     /// Those that live through the highest load, and of those the largest.
     BusiestLargest,
+    /// Those that live beside the most other items.
+    Crowded,
+    /// That number times the size.
+    CrowdedLargest,
     Earliest,
     Latest,
 }
 
+pub(super) type Rule = (Packer, Order);
+
 /// The rules that suit `model`. The first gives the first plan, so it is the one to trust for speed.
-pub(super) fn rules(model: &Model) -> Vec<(Packer, Order)> {
-    use Order::{Area, Busiest, BusiestLargest, Earliest, Largest, Latest, Longest};
+pub(super) fn rules(model: &Model) -> Vec<Rule> {
+    use Order::*;
     use Packer::{FirstFit, Hinted, Skyline};
     let mut rules = vec![
         (Hinted, Largest),
@@ -47,48 +53,69 @@ pub(super) fn rules(model: &Model) -> Vec<(Packer, Order)> {
         (FirstFit, Area),
         (FirstFit, Busiest),
         (FirstFit, BusiestLargest),
+        (FirstFit, CrowdedLargest),
+        (FirstFit, Crowded),
+        (Skyline, Crowded),
         (FirstFit, Longest),
         (FirstFit, Earliest),
         (FirstFit, Latest),
     ];
     rules.retain(|(packer, _)| match packer {
         Hinted => model.hints.iter().any(Option::is_some),
-        Skyline => model.fixed.iter().all(Option::is_none),
+        Skyline => !model.has_fixed_items,
         FirstFit => true,
     });
     rules
 }
 
 /// The address of each item, or `None` if the meter runs out.
-pub(super) fn pack(model: &Model, rule: (Packer, Order), meter: &mut Meter) -> Option<Vec<u64>> {
-    let order = sorted(model, rule.1);
-    meter.spend(40 * order.len());
+pub(super) fn pack(model: &Model, rule: Rule, meter: &mut Meter) -> Option<Vec<u64>> {
+    let order = sorted(model, rule.1, meter);
     match rule.0 {
         Packer::Skyline => skyline::pack(model, &order, meter),
         packer => first_fit::pack(model, &order, packer == Packer::Hinted, meter),
     }
 }
 
-fn sorted(model: &Model, order: Order) -> Vec<usize> {
-    let leaves = model.loads.len();
-    let mut peaks = [&model.loads[..], &model.loads[..]].concat();
-    for node in (1..leaves).rev() {
-        peaks[node] = peaks[2 * node].max(peaks[2 * node + 1]);
+fn sorted(model: &Model, order: Order, meter: &mut Meter) -> Vec<usize> {
+    let sections = model.loads.len();
+    let peaks = Peaks::new(&model.loads);
+    // For each border between sections, how many items start before it, and how many end by it.
+    let (mut started, mut ended) = (vec![0_u64; sections + 1], vec![0_u64; sections + 1]);
+    for item in &model.items {
+        started[item.start + 1] += 1;
+        ended[item.end] += 1;
     }
-    let key = |index: usize| {
+    for border in 0..sections {
+        started[border + 1] += started[border];
+        ended[border + 1] += ended[border];
+    }
+    descending(model, meter, |index| {
         let (item, duration) = (&model.items[index], model.durations[index]);
-        let peak = || tiling(leaves, item.span()).map(|node| peaks[node]).max().unwrap_or(0);
-        Reverse(match order {
+        let crowd = || started[item.end] - ended[item.start];
+        let times_size = |factor: u64| (item.size as f64 * factor as f64).to_bits();
+        match order {
             Order::Longest => (item.span().len() as u64, item.size),
             Order::Largest => (item.size, duration),
-            Order::Area => (((item.size as f64) * (duration as f64)).to_bits(), item.size),
-            Order::Busiest => (peak(), duration),
-            Order::BusiestLargest => (peak(), item.size),
-            Order::Earliest => ((leaves - item.start) as u64, duration),
+            Order::Area => (times_size(duration), item.size),
+            Order::Busiest => (peaks.over(item.span()), duration),
+            Order::BusiestLargest => (peaks.over(item.span()), item.size),
+            Order::Crowded => (crowd(), item.size),
+            Order::CrowdedLargest => (times_size(crowd()), item.size),
+            Order::Earliest => ((sections - item.start) as u64, duration),
             Order::Latest => (item.end as u64, duration),
-        })
-    };
-    let mut keyed: Vec<_> = (0..model.items.len()).map(|index| (key(index), index)).collect();
+        }
+    })
+}
+
+/// The items' indices, from the highest key down.
+pub(super) fn descending(
+    model: &Model,
+    meter: &mut Meter,
+    key: impl Fn(usize) -> (u64, u64),
+) -> Vec<usize> {
+    let mut keyed: Vec<_> = (0..model.items.len()).map(|i| (Reverse(key(i)), i)).collect();
     keyed.sort_unstable();
+    meter.spend(40 * keyed.len());
     keyed.into_iter().map(|(_, index)| index).collect()
 }

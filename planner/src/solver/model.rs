@@ -4,14 +4,13 @@
 //! of buffers that overwrite each other is one *item*. Arenas lie end to end in one address space,
 //! and no item may straddle two.
 
-use std::iter::successors;
 use std::ops::Range;
 
 use crate::problem::MAX_BYTES;
 use crate::{Buffer, Error, Options, Placement, Problem, Result};
 
 /// A rectangle to place.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Item {
     /// The first section.
     pub(super) start: usize,
@@ -48,6 +47,7 @@ pub(super) struct Model {
     pub(super) items: Vec<Item>,
     /// For each item, the address that it must have.
     pub(super) fixed: Vec<Option<u64>>,
+    pub(super) has_fixed_items: bool,
     pub(super) hints: Vec<Option<u64>>,
     /// For each item, how long it lives in the caller's time.
     pub(super) durations: Vec<u64>,
@@ -99,10 +99,12 @@ impl Model {
             item.end = loads.len();
             load -= item.padded;
         }
+        let sane = |&hint: &u64| hint < arena.unwrap_or(extent);
         Ok(Self {
             items,
             fixed: chains.iter().map(|chain| chain.fixed).collect(),
-            hints: chains.iter().map(|chain| buffers[chain.head].hint).collect(),
+            has_fixed_items: chains.iter().any(|chain| chain.fixed.is_some()),
+            hints: chains.iter().map(|chain| buffers[chain.head].hint.filter(sane)).collect(),
             durations: chains.iter().map(|c| c.lifetime.end.abs_diff(c.lifetime.start)).collect(),
             heads: chains.iter().map(|chain| chain.head).collect(),
             loads,
@@ -155,26 +157,16 @@ impl Model {
 
     /// Translates the items' addresses back to the problem's buffers.
     pub(super) fn placements(&self, problem: &Problem, addresses: &[u64]) -> Vec<Placement> {
-        let buffers = problem.buffers();
-        let mut placements = vec![Placement::default(); buffers.len()];
-        let mut place = |head, placement| {
-            members(problem, head).for_each(|index| placements[index] = placement);
-        };
-        for head in (0..buffers.len()).filter(|&index| buffers[index].in_place_of.is_none()) {
-            if let Some(offset) = members(problem, head).find_map(|i| buffers[i].fixed_offset) {
-                place(head, Placement { arena: 0, offset });
-            }
-        }
+        let unplaced = |fixed: Option<u64>| Placement { arena: 0, offset: fixed.unwrap_or(0) };
+        let mut placements: Vec<_> = problem.fixed_offsets().into_iter().map(unplaced).collect();
         let arena = self.arena.unwrap_or(u64::MAX);
         for (&head, address) in self.heads.iter().zip(addresses) {
-            place(head, Placement { arena: (address / arena) as usize, offset: address % arena });
+            let placement =
+                Placement { arena: (address / arena) as usize, offset: address % arena };
+            problem.chain(head).for_each(|index| placements[index] = placement);
         }
         placements
     }
-}
-
-fn members(problem: &Problem, head: usize) -> impl Iterator<Item = usize> {
-    successors(Some(head), |&index| problem.heir(index))
 }
 
 /// The chains that take room, and an address that a plan with no sharing at all would stay below.
@@ -184,10 +176,8 @@ fn chains(problem: &Problem, options: &Options) -> Result<(Vec<Chain>, u64)> {
     }
     let mut chains = Vec::new();
     let (mut stacked, mut highest_fixed) = (0_u64, 0);
-    for (head, buffer) in problem.buffers().iter().enumerate() {
-        if buffer.in_place_of.is_some() {
-            continue;
-        }
+    for head in problem.heads() {
+        let buffer = &problem.buffers()[head];
         let chain = chain(problem, head, options.alignment)?;
         if !buffer.takes_room() {
             continue;
@@ -213,7 +203,7 @@ fn chain(problem: &Problem, head: usize, alignment: u64) -> Result<Chain> {
     let first = &problem.buffers()[head];
     let lifetime = first.lifetime.clone();
     let mut chain = Chain { head, lifetime, alignment, fixed: None, shrinks: false };
-    for index in members(problem, head) {
+    for index in problem.chain(head) {
         let Buffer { lifetime, size, alignment, fixed_offset, .. } = &problem.buffers()[index];
         chain.lifetime.end = lifetime.end;
         chain.shrinks |= *size < first.size;
@@ -234,6 +224,6 @@ fn chain(problem: &Problem, head: usize, alignment: u64) -> Result<Chain> {
     Ok(chain)
 }
 
-fn gcd(a: u64, b: u64) -> u64 {
+pub(super) fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
