@@ -21,15 +21,27 @@ pub enum OnUnsupported {
     Deny,
 }
 
+impl OnUnsupported {
+    const fn name(self) -> &'static str {
+        match self {
+            Self::Warn => "warn",
+            Self::Allow => "allow",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+impl fmt::Display for OnUnsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
 impl FromStr for OnUnsupported {
     type Err = UnknownName;
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
-        parse_name("policy", text, &[Self::Warn, Self::Allow, Self::Deny], |policy| match policy {
-            Self::Warn => "warn",
-            Self::Allow => "allow",
-            Self::Deny => "deny",
-        })
+        parse_name("policy", text, &[Self::Warn, Self::Allow, Self::Deny], Self::name)
     }
 }
 

@@ -1,0 +1,99 @@
+//! One block of device memory, lent out at offsets that the caller has planned.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::buffer::Lender;
+use crate::pool::Span;
+use crate::queue::Tickets;
+use crate::sync::Mutex;
+use crate::synced::bytes_of;
+use crate::{Context, DeviceBuffer, Error, Result, SyncedMemory};
+
+/// One block of device memory whose parts are leased as synced memory.
+///
+/// A lease never overlaps a live one, starts as zeros, and runs after the work of those that had
+/// its bytes before. It never spills, and never grows. The block lives until its last lease ends.
+#[derive(Clone)]
+pub struct Arena(Arc<Shared>);
+
+struct Shared {
+    context: Context,
+    /// The block, which holds the tickets of past leases, and the start and end of each live one.
+    state: Mutex<(DeviceBuffer, BTreeMap<usize, usize>)>,
+}
+
+struct Lease {
+    arena: Arena,
+    start: usize,
+}
+
+impl Arena {
+    /// Allocates `bytes` of device memory.
+    #[track_caller]
+    pub fn new(context: &Context, bytes: usize) -> Result<Self> {
+        let state = Mutex::new((DeviceBuffer::new(context, bytes)?, BTreeMap::new()));
+        Ok(Self(Arc::new(Shared { context: context.clone(), state })))
+    }
+
+    /// What the offset of every lease on `context` must be a multiple of.
+    pub fn alignment(context: &Context) -> usize {
+        context.0.pool.settings.alignment
+    }
+
+    /// The largest arena that `context` can allocate.
+    pub fn largest(context: &Context) -> usize {
+        context.0.pool.settings.largest
+    }
+
+    /// Leases `len` elements at the byte `offset`, until the memory is dropped.
+    pub fn lease<T: Pod>(&self, offset: usize, len: usize) -> Result<SyncedMemory<T>> {
+        let (context, bytes) = (&self.0.context, bytes_of::<T>(len)?);
+        context.0.queues.driver.check()?;
+        if bytes == 0 {
+            return SyncedMemory::new(context, len);
+        }
+        let mut state = self.0.state.lock();
+        let (block, leases) = &mut *state;
+        let (alignment, end) = (Self::alignment(context), offset.saturating_add(bytes));
+        let refuse =
+            |why| Err(Error::invalid(format!("cannot lease bytes {offset}..{end}: {why}")));
+        if end > block.len() {
+            return refuse(format!("the arena has {}", block.len()));
+        } else if !offset.is_multiple_of(alignment) {
+            return refuse(format!("the offset is not a multiple of {alignment}"));
+        } else if let Some((from, to)) =
+            leases.range(..end).next_back().filter(|(_, to)| **to > offset)
+        {
+            return refuse(format!("the lease of bytes {from}..{to} is still live"));
+        }
+        leases.insert(offset, end);
+        // No other lease can start before the next multiple of the alignment.
+        let padding = end.next_multiple_of(alignment).min(block.len() + block.span.padding) - end;
+        let (span, earlier) = (Span { padding, ..block.span.part(offset..end) }, block.tickets());
+        drop(state);
+        let lease = Box::new(Lease { arena: self.clone(), start: offset });
+        let mut buffer = DeviceBuffer::lent(context, span, lease);
+        buffer.writes = earlier;
+        let memory = SyncedMemory::from_buffer(buffer)?;
+        memory.keep_on_device();
+        Ok(memory)
+    }
+}
+
+impl Lender for Lease {
+    fn take_back(self: Box<Self>, _: &Context, _: &Span, tickets: Tickets) {
+        let (block, leases) = &mut *self.arena.0.state.lock();
+        block.writes.add_all(&tickets);
+        leases.remove(&self.start);
+    }
+}
+
+impl fmt::Debug for Arena {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Arena(on {:?})", self.0.context)
+    }
+}

@@ -1,0 +1,279 @@
+//! Device memory with no host copy.
+
+mod debug;
+
+use std::fmt;
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::panic::Location;
+use std::sync::Arc;
+
+use crate::pool::{Allocation, Claim, Refusal, Span};
+use crate::queue::{QueueId, Ticket, Tickets};
+use crate::transfer::Lane;
+use crate::vendor::Handle;
+use crate::{Context, Error, PoolMode, Result};
+
+/// Bytes on the device, with no host copy. They start as zeros.
+///
+/// Most programs want [`SyncedMemory`](crate::SyncedMemory), which can
+/// [adopt](crate::SyncedMemory::from_buffer) one of these. Unlike synced memory, a buffer is
+/// allocated at once and never spilled.
+pub struct DeviceBuffer {
+    pub(crate) span: Span,
+    origin: Origin,
+    /// Work that reads it and may not have finished.
+    pub(crate) reads: Tickets,
+    /// The same for work that writes it.
+    pub(crate) writes: Tickets,
+    /// Until this is set, the memory holds a former owner's bytes, which nobody may see.
+    pub(crate) initialised: bool,
+    /// Last, so that the memory is dropped before its device.
+    context: Context,
+}
+
+enum Origin {
+    Nowhere,
+    Pool { claim: Claim, entry: Option<NonZeroU64>, guarded: Option<&'static Location<'static>> },
+    Lent(Box<dyn Lender>),
+}
+
+/// An owner of device memory other than the pool.
+pub(crate) trait Lender: Send + Sync {
+    /// The borrower has finished, but the work behind `tickets` may not have.
+    fn take_back(self: Box<Self>, context: &Context, span: &Span, tickets: Tickets);
+}
+
+impl DeviceBuffer {
+    /// Allocates `bytes` from the context's pool.
+    #[track_caller]
+    #[inline]
+    pub fn new(context: &Context, bytes: usize) -> Result<Self> {
+        Self::allocate(context, bytes, Location::caller())
+    }
+
+    #[inline]
+    pub(crate) fn allocate(context: &Context, bytes: usize, at: &'static Location) -> Result<Self> {
+        let shared = &*context.0;
+        shared.queues.driver.check()?;
+        let largest = shared.pool.settings.largest;
+        if bytes == 0 {
+            return Ok(Self::empty(context));
+        } else if bytes > largest {
+            let device = shared.queues.driver.id.clone();
+            return Err(Error::TooLarge { device, requested: bytes, largest });
+        }
+        let debugging = shared.options.pool == PoolMode::Debug;
+        let guard = debug::guard_bytes(context);
+        let guarded = (debugging && bytes + 2 * guard <= largest).then_some(at);
+        let size = if guarded.is_some() { bytes + 2 * guard } else { bytes };
+        let taken = shared.pool.take(&shared.queues, size, &mut || context.spill_one())?;
+        let block = taken.map_err(|Refusal(cause)| context.out_of_memory(bytes, cause))?;
+        let mut buffer = Self {
+            span: block.span,
+            origin: Origin::Pool {
+                claim: block.claim,
+                entry: shared.ledger.allocated(bytes, at),
+                guarded: None,
+            },
+            reads: Tickets::default(),
+            writes: Tickets::default(),
+            initialised: false,
+            context: context.clone(),
+        };
+        if !shared.queues.has_passed(block.inherited) {
+            buffer.writes.add(block.inherited);
+        }
+        if guarded.is_some() {
+            buffer.add_guards(bytes, at)?;
+        }
+        Ok(buffer)
+    }
+
+    fn empty(context: &Context) -> Self {
+        let allocation = Arc::new(Allocation::Opaque(Handle::new(())));
+        let span = Span { allocation, offset: 0, bytes: 0, padding: 0 };
+        Self::with_origin(context, span, Origin::Nowhere)
+    }
+
+    /// Memory that `lender` owns, with a former user's bytes in it.
+    pub(crate) fn lent(context: &Context, span: Span, lender: Box<dyn Lender>) -> Self {
+        Self::with_origin(context, span, Origin::Lent(lender))
+    }
+
+    fn with_origin(context: &Context, span: Span, origin: Origin) -> Self {
+        let (reads, writes) = Default::default();
+        Self { initialised: span.bytes == 0, span, origin, reads, writes, context: context.clone() }
+    }
+
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Its length in bytes.
+    pub fn len(&self) -> usize {
+        self.span.bytes
+    }
+
+    /// Whether its length is zero.
+    pub fn is_empty(&self) -> bool {
+        self.span.bytes == 0
+    }
+
+    /// Copies `bytes` into it at `offset`. They are free again when this returns.
+    #[track_caller]
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.with_part(offset, bytes.len(), true, |lane, part| lane.upload(part, bytes))
+    }
+
+    /// Copies from it at `offset` into `bytes`, and waits for that.
+    #[track_caller]
+    pub fn read(&mut self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.with_part(offset, bytes.len(), false, |lane, part| lane.download_into(bytes, part))
+    }
+
+    /// Fills it with a repeated pattern.
+    #[track_caller]
+    pub fn fill(&mut self, pattern: [u8; 4]) -> Result<()> {
+        self.with_part(0, self.len(), true, |lane, part| lane.fill(part, pattern))
+    }
+
+    #[track_caller]
+    fn with_part(
+        &mut self,
+        offset: usize,
+        bytes: usize,
+        replaces: bool,
+        work: impl FnOnce(&Lane<'_>, &Span) -> Result<()>,
+    ) -> Result<()> {
+        let Some(end) = offset.checked_add(bytes).filter(|&end| end <= self.len()) else {
+            return Err(Error::invalid(format!(
+                "{bytes} bytes at offset {offset} are out of bounds for a buffer of {}",
+                self.len()
+            )));
+        };
+        if bytes == 0 {
+            return Ok(());
+        }
+        let (context, at) = (self.context.clone(), Location::caller());
+        context.0.queues.driver.check()?;
+        let lane =
+            Lane { context: &context, queue: QueueId::DEFAULT, at, subject: "device buffer" };
+        if replaces {
+            self.replace(&lane, offset..end, work)
+        } else {
+            self.inspect(&lane, offset..end, work)
+        }
+    }
+
+    /// Runs `work`, which reads `range`, in its turn.
+    pub(crate) fn inspect(
+        &mut self,
+        lane: &Lane<'_>,
+        range: Range<usize>,
+        work: impl FnOnce(&Lane<'_>, &Span) -> Result<()>,
+    ) -> Result<()> {
+        self.begin(lane, false)?;
+        let outcome = work(lane, &self.span.part(range));
+        self.end(lane.ticket(), false);
+        outcome
+    }
+
+    /// Runs `work`, which writes every byte of `range`, in its turn.
+    pub(crate) fn replace(
+        &mut self,
+        lane: &Lane<'_>,
+        range: Range<usize>,
+        work: impl FnOnce(&Lane<'_>, &Span) -> Result<()>,
+    ) -> Result<()> {
+        self.begin_replacing(lane, &range)?;
+        let outcome = work(lane, &self.span.part(range));
+        self.end(lane.ticket(), true);
+        self.initialised |= outcome.is_ok();
+        outcome
+    }
+
+    /// Makes the lane's later work wait for conflicting work on other queues.
+    #[inline]
+    pub(crate) fn begin(&mut self, lane: &Lane<'_>, writes: bool) -> Result<()> {
+        if !self.initialised {
+            self.zero(lane, 0)?;
+            self.initialised = true;
+        }
+        self.order(lane, writes)
+    }
+
+    /// As [`Self::begin`], for work that writes every byte of `range`. If that is the whole of a
+    /// new buffer, it is not zeroed first, and stays uninitialised until the work has succeeded.
+    pub(crate) fn begin_replacing(&mut self, lane: &Lane<'_>, range: &Range<usize>) -> Result<()> {
+        if self.initialised || range.len() < self.len() {
+            return self.begin(lane, true);
+        }
+        // A kernel sees the whole of the last word.
+        self.zero(lane, self.len())
+    }
+
+    /// Notes work that has been queued since [`Self::begin`].
+    #[inline]
+    pub(crate) fn end(&mut self, ticket: Ticket, writes: bool) {
+        if writes { self.writes.add(ticket) } else { self.reads.add(ticket) }
+    }
+
+    #[inline]
+    fn order(&self, lane: &Lane<'_>, writes: bool) -> Result<()> {
+        lane.queues().order(lane.queue, &self.writes)?;
+        if writes { lane.queues().order(lane.queue, &self.reads) } else { Ok(()) }
+    }
+
+    /// Zeroes from the word that holds byte `start` to the end of the last word.
+    fn zero(&mut self, lane: &Lane<'_>, start: usize) -> Result<()> {
+        self.order(lane, true)?;
+        let whole = self.span.clone().padded(4);
+        let outcome = match start {
+            0 => lane.fill(&whole, [0; 4]),
+            _ if start == whole.bytes => return Ok(()),
+            _ => lane.mark(&whole.part(start / 4 * 4..whole.bytes), 0),
+        };
+        self.end(lane.ticket(), true);
+        outcome
+    }
+
+    /// All work that may still use it.
+    #[inline]
+    pub(crate) fn tickets(&self) -> Tickets {
+        let mut tickets = self.writes.clone();
+        tickets.add_all(&self.reads);
+        tickets
+    }
+}
+
+impl Drop for DeviceBuffer {
+    #[inline]
+    fn drop(&mut self) {
+        if self.context.0.queues.driver.is_forked() {
+            // A lender's lock may be held by a thread that this process does not have.
+            return std::mem::forget(std::mem::replace(&mut self.origin, Origin::Nowhere));
+        }
+        match std::mem::replace(&mut self.origin, Origin::Nowhere) {
+            Origin::Nowhere => {}
+            Origin::Lent(lender) => lender.take_back(&self.context, &self.span, self.tickets()),
+            Origin::Pool { claim, entry, guarded } => {
+                if let Some(at) = guarded {
+                    self.check_guards_and_poison(at);
+                }
+                let shared = &*self.context.0;
+                if let Some(entry) = entry {
+                    shared.ledger.freed(entry);
+                }
+                shared.pool.give(&shared.queues, claim, self.tickets());
+            }
+        }
+    }
+}
+
+impl fmt::Debug for DeviceBuffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "DeviceBuffer({} bytes on {:?})", self.len(), self.context)
+    }
+}

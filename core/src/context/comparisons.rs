@@ -1,0 +1,65 @@
+//! What autocompare has found.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Context;
+use crate::sync::Mutex;
+
+/// The largest difference between a kernel's device and host versions, over all its launches.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The kernel's name.
+    pub kernel: String,
+    /// How many launches were compared.
+    pub launches: u64,
+    /// The absolute difference: 0 if the versions agree, infinite if only one gave a NaN.
+    pub difference: f64,
+    /// The position of the argument that holds it.
+    pub argument: usize,
+    /// The element of that argument.
+    pub index: usize,
+    /// What the device gave there.
+    pub device_value: f64,
+    /// What the host version gave there.
+    pub host_value: f64,
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kernel, difference, argument, index, device_value, host_value, .. } = self;
+        if *difference == 0.0 {
+            return write!(f, "kernel `{kernel}` agrees with its host version");
+        }
+        write!(
+            f,
+            "kernel `{kernel}` differs from its host version by {difference:e} at element {index} \
+             of argument {argument}: device {device_value}, host {host_value}"
+        )
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Comparisons(Mutex<Vec<Comparison>>);
+
+impl Context {
+    /// For each kernel that `autocompare` has matched, the largest difference so far.
+    pub fn comparisons(&self) -> Vec<Comparison> {
+        self.0.comparisons.0.lock().clone()
+    }
+
+    /// Adds one launch's result, and logs it if it is the kernel's first or worst.
+    pub(crate) fn record_comparison(&self, found: Comparison) {
+        let mut all = self.0.comparisons.0.lock();
+        match all.iter_mut().find(|known| known.kernel == found.kernel) {
+            Some(known) if found.difference <= known.difference => return known.launches += 1,
+            Some(known) => *known = Comparison { launches: known.launches + 1, ..found.clone() },
+            None => all.push(Comparison { launches: 1, ..found.clone() }),
+        }
+        drop(all);
+        let level = if found.difference == 0.0 { log::Level::Info } else { log::Level::Warn };
+        log::log!(target: "polydev", level, "{}: {found}", self.0.queues.driver.id);
+    }
+}

@@ -1,0 +1,220 @@
+//! Running a kernel on the device: binding its arguments, and splitting its grid.
+
+use polydev_wgsl::{Binding, BindingKind};
+use smallvec::SmallVec;
+
+use super::Kernel;
+use super::argument::{Call, Kind};
+use super::route::{Convention, Version};
+use crate::pool::Span;
+use crate::queue::QueueId;
+use crate::synced::{Access, DeviceUse, View};
+use crate::transfer::{LAUNCH, Lane};
+use crate::vendor::{Arg, Launch, Program};
+use crate::{DeviceBuffer, Error, Result};
+
+/// A shader addresses whole words of this size.
+const WORD: usize = 4;
+
+/// An argument in the form that the device can take.
+enum Bound<'a> {
+    Value(&'a [u8]),
+    Empty,
+    Memory {
+        used: DeviceUse<'a>,
+        span: Span,
+        writes: bool,
+    },
+    /// Memory or a value that the device cannot bind where it is. Written memory goes back `home`.
+    StandIn(Box<StandIn<'a>>),
+}
+
+struct StandIn<'a> {
+    buffer: DeviceBuffer,
+    span: Span,
+    queue: QueueId,
+    home: Option<DeviceUse<'a>>,
+}
+
+pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result<()> {
+    let (compiled, convention, workgroup) = match version {
+        Version::Compiled { program, convention, workgroup } => {
+            (program.upgrade(), *convention, *workgroup)
+        }
+        Version::Closure => (None, Convention::Native, None),
+    };
+    let program =
+        compiled.as_deref().map(Program::Compiled).or(kernel.host.as_ref().map(Program::Host));
+    let program = program.expect("a context keeps its programs, and a closure route has a closure");
+    let shader = if convention == Convention::Native { None } else { kernel.shader()? };
+    let bindings = shader.map_or(&[][..], |shader| shader.bindings());
+
+    let mut bound = SmallVec::<[Bound<'_>; 6]>::new();
+    for (index, argument) in call.arguments.iter().enumerate() {
+        bound.push(bind(call, &argument.kind, bindings.get(index), convention)?);
+    }
+    let outcome = match (convention, workgroup) {
+        (Convention::Translated, Some(workgroup)) => {
+            launch_translated(call, program, &bound, workgroup)
+        }
+        _ => {
+            let args: SmallVec<[_; 8]> = bound.iter().map(Bound::arg).collect();
+            let whole = |axis: usize| workgroup.map_or(1, |size| size[axis] as usize);
+            let grid = std::array::from_fn(|axis| call.grid[axis].next_multiple_of(whole(axis)));
+            launch(&call.lane, &Launch::new(program, &args, grid, workgroup))
+        }
+    };
+    outcome.map_err(|error| match error {
+        Error::InvalidArgument(message) => {
+            Error::invalid(format!("kernel `{}`: {message}", kernel.name()))
+        }
+        error => error,
+    })?;
+    call.lane.context.0.counters.launches.add(1);
+    bound.iter_mut().try_for_each(|bound| bound.finish(&call.lane))
+}
+
+#[inline]
+fn launch(lane: &Lane<'_>, launch: &Launch<'_>) -> Result<()> {
+    // SAFETY: each region belongs to a `Bound`, whose memory notes this work when it is dropped.
+    lane.submit(LAUNCH, 0, |device, queue| unsafe { device.launch(queue, launch) })
+}
+
+/// Adds each binding's length and the place of each part in the whole grid, as the translator's
+/// kernels expect.
+fn launch_translated(
+    call: &Call<'_>,
+    program: Program<'_>,
+    bound: &[Bound<'_>],
+    workgroup: [u32; 3],
+) -> Result<()> {
+    let length = |bound: &Bound<'_>| bound.span().map(|span| (span.bytes as u64).to_ne_bytes());
+    let lengths: SmallVec<[_; 8]> = bound.iter().map(length).collect();
+    let total = [0, 1, 2].map(|axis| call.grid[axis].div_ceil(workgroup[axis] as usize));
+    let most = call.lane.context.info().limits.max_workgroups.map(|most| most.max(1) as usize);
+    let starts = |axis: usize| (0..total[axis]).step_by(most[axis]);
+    for first in
+        starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])))
+    {
+        let place =
+            [first, total].map(|numbers| numbers.map(|number| (number as u32).to_ne_bytes()));
+        let mut args = SmallVec::<[_; 24]>::new();
+        for (bound, length) in bound.iter().zip(&lengths) {
+            args.push(bound.arg());
+            args.extend(length.as_ref().map(|length| Arg::Value(length)));
+        }
+        args.extend(place.as_flattened().iter().map(|number| Arg::Value(number)));
+        let grid = [0, 1, 2]
+            .map(|axis| most[axis].min(total[axis] - first[axis]) * workgroup[axis] as usize);
+        launch(&call.lane, &Launch::new(program, &args, grid, Some(workgroup)))?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn bind<'a>(
+    call: &Call<'a>,
+    kind: &'a Kind<'a>,
+    binding: Option<&Binding>,
+    convention: Convention,
+) -> Result<Bound<'a>> {
+    let lane = &call.lane;
+    let uniform = binding.filter(|binding| binding.kind == BindingKind::Uniform);
+    let bytes = match kind {
+        Kind::Value(range) => call.values.get(range),
+        Kind::Memory(view, _) if uniform.is_some() => {
+            // SAFETY: the launch borrows the memory for reading.
+            unsafe { view.host(Access::Read, lane.at)?.as_ref() }
+        }
+        Kind::Memory(view, _) if view.bytes == 0 => return Ok(Bound::Empty),
+        Kind::Memory(view, access) => return bind_memory(lane, view, *access, binding),
+    };
+    let Some(binding) = binding else { return Ok(Bound::Value(bytes)) };
+    let bytes = if uniform.is_some() { &bytes[..binding.min_bytes] } else { bytes };
+    if uniform.is_some() && (convention == Convention::Wgsl || binding.by_value()) {
+        return Ok(Bound::Value(bytes));
+    }
+    stand_in(lane, bytes.len(), WORD, None, |lane, to| lane.upload(to, bytes))
+}
+
+#[inline]
+fn bind_memory<'a>(
+    lane: &Lane<'_>,
+    view: &View<'a>,
+    access: Access,
+    binding: Option<&Binding>,
+) -> Result<Bound<'a>> {
+    let used = view.device(access, lane.queue, lane.at)?;
+    let (unit, alignment) = binding.map_or((1, 1), |binding| (WORD, binding.alignment));
+    let span = used.span.clone().padded(unit);
+    let alignment = alignment.max(lane.context.info().limits.binding_alignment);
+    if span.offset.is_multiple_of(alignment) && span.bytes.is_multiple_of(unit) {
+        return Ok(Bound::Memory { used, span, writes: access.writes() });
+    }
+    let from = used.span.clone();
+    // Memory that is only read must still be held until its copy is queued.
+    let (home, _held) = if access.writes() { (Some(used), None) } else { (None, Some(used)) };
+    stand_in(lane, from.bytes, unit, home, |lane, to| lane.copy(to, &from))
+}
+
+#[cold]
+fn stand_in<'a>(
+    lane: &Lane<'_>,
+    bytes: usize,
+    unit: usize,
+    home: Option<DeviceUse<'a>>,
+    write: impl FnOnce(&Lane<'_>, &Span) -> Result<()>,
+) -> Result<Bound<'a>> {
+    let mut buffer = DeviceBuffer::allocate(lane.context, bytes, lane.at)?;
+    buffer.replace(lane, 0..bytes, write)?;
+    let (span, queue) = (buffer.span.clone().padded(unit), lane.queue);
+    Ok(Bound::StandIn(Box::new(StandIn { buffer, span, queue, home })))
+}
+
+impl Bound<'_> {
+    #[inline]
+    fn span(&self) -> Option<&Span> {
+        match self {
+            Self::Memory { span, .. } => Some(span),
+            Self::StandIn(stand_in) => Some(&stand_in.span),
+            Self::Value(_) | Self::Empty => None,
+        }
+    }
+
+    #[inline]
+    fn arg(&self) -> Arg<'_> {
+        match self {
+            Self::Value(bytes) => Arg::Value(bytes),
+            Self::Empty => Arg::Empty,
+            Self::Memory { span, writes: true, .. } => Arg::Write(span.region()),
+            Self::Memory { span, .. } => Arg::Read(span.region()),
+            Self::StandIn(stand_in) if stand_in.home.is_some() => {
+                Arg::Write(stand_in.span.region())
+            }
+            Self::StandIn(stand_in) => Arg::Read(stand_in.span.region()),
+        }
+    }
+
+    /// The kernel has been queued.
+    #[inline]
+    fn finish(&mut self, lane: &Lane<'_>) -> Result<()> {
+        match self {
+            Self::Memory { used, .. } => used.succeeded = true,
+            Self::StandIn(stand_in) => {
+                if let Some(home) = &mut stand_in.home {
+                    lane.copy(&home.span, &stand_in.buffer.span)?;
+                    home.succeeded = true;
+                }
+            }
+            Self::Value(_) | Self::Empty => {}
+        }
+        Ok(())
+    }
+}
+
+impl Drop for StandIn<'_> {
+    fn drop(&mut self) {
+        let ticket = self.buffer.context().0.queues.latest(self.queue);
+        self.buffer.end(ticket, true);
+    }
+}

@@ -1,0 +1,144 @@
+//! Building a launch, and sending it along its route.
+
+use std::any::TypeId;
+use std::fmt;
+use std::panic::Location;
+
+use bytemuck::Pod;
+
+use super::argument::{Argument, Arguments, Call, Kind, Values};
+use super::{Kernel, check, compare, dispatch, fallback};
+use crate::synced::Access;
+use crate::transfer::Lane;
+use crate::{Context, Error, Result, Slice, SliceMut, Stream};
+
+/// The number of invocations along up to three axes. It converts from a `usize` or an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid([usize; 3]);
+
+impl From<usize> for Grid {
+    fn from(x: usize) -> Self {
+        Self([x, 1, 1])
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Grid {
+    fn from(axes: [usize; N]) -> Self {
+        const { assert!(1 <= N && N <= 3, "a grid has one to three axes") };
+        Self(std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or(1)))
+    }
+}
+
+/// A launch whose arguments are being given, in the kernel's order. See [`Kernel`] for an example.
+#[must_use = "nothing happens until `run`"]
+pub struct LaunchBuilder<'a> {
+    context: &'a Context,
+    kernel: &'a Kernel,
+    stream: Option<&'a Stream>,
+    arguments: Arguments<'a>,
+    values: Values,
+}
+
+impl Context {
+    /// Begins a launch of `kernel`.
+    #[inline]
+    pub fn launch<'a>(&'a self, kernel: &'a Kernel) -> LaunchBuilder<'a> {
+        let (arguments, values) = Default::default();
+        LaunchBuilder { context: self, kernel, stream: None, arguments, values }
+    }
+}
+
+impl<'a> LaunchBuilder<'a> {
+    /// Runs it on `stream`, and not on the default one.
+    #[inline]
+    pub fn on(mut self, stream: &'a Stream) -> Self {
+        self.stream = Some(stream);
+        self
+    }
+
+    /// Adds memory that the kernel reads.
+    #[inline]
+    pub fn read<T: Pod>(self, memory: impl Into<Slice<'a, T>>) -> Self {
+        self.with::<T>(Kind::Memory(memory.into().view, Access::Read))
+    }
+
+    /// Adds memory that the kernel reads and writes.
+    #[inline]
+    pub fn read_write<T: Pod>(self, memory: impl Into<SliceMut<'a, T>>) -> Self {
+        self.with::<T>(Kind::Memory(memory.into().0.view, Access::ReadWrite))
+    }
+
+    /// Adds memory that the kernel writes all of. Its old contents are not fetched.
+    #[inline]
+    pub fn write<T: Pod>(self, memory: impl Into<SliceMut<'a, T>>) -> Self {
+        self.with::<T>(Kind::Memory(memory.into().0.view, Access::Overwrite))
+    }
+
+    /// Adds a value: a number, or an array or struct laid out as the kernel expects.
+    #[inline]
+    pub fn scalar<T: Pod>(mut self, value: T) -> Self {
+        let bytes = self.values.push(bytemuck::bytes_of(&value));
+        self.with::<T>(Kind::Value(bytes))
+    }
+
+    /// Adds a value whose type is known only at run time.
+    #[inline]
+    pub fn scalar_bytes(mut self, value: &[u8]) -> Self {
+        let bytes = self.values.push(value);
+        self.with::<u8>(Kind::Value(bytes))
+    }
+
+    #[inline]
+    fn with<T: Pod>(mut self, kind: Kind<'a>) -> Self {
+        self.arguments.push(Argument { kind, element: TypeId::of::<T>() });
+        self
+    }
+
+    /// Brings the arguments to the device and queues the kernel. It does not wait.
+    ///
+    /// A launch that is refused changes no data. If a host version fails part-way, the memory that
+    /// it was to write holds what it had written by then.
+    #[track_caller]
+    #[inline]
+    pub fn run(mut self, grid: impl Into<Grid>) -> Result<()> {
+        self.run_at(grid.into().0, Location::caller())
+    }
+
+    fn run_at(&mut self, grid: [usize; 3], at: &'static Location) -> Result<()> {
+        let (context, kernel, runs) = (self.context, self.kernel, !grid.contains(&0));
+        context.0.queues.driver.check_process()?;
+        if let Some(shader) = kernel.shader()? {
+            check::check(shader.bindings(), &mut self.arguments, runs).map_err(|complaint| {
+                Error::invalid(format!("kernel `{}`: {complaint}", kernel.name()))
+            })?;
+        }
+        let lane =
+            Lane { context, queue: context.queue_of(self.stream)?, at, subject: kernel.name() };
+        let call = Call { lane, arguments: &self.arguments, values: &self.values, grid };
+        if let Some((view, _)) = call.memory().find(|(view, _)| view.context() != context) {
+            let what = format!("an argument of kernel `{}`", kernel.name());
+            return Err(context.foreign(&what, view.context()));
+        }
+        let route = kernel.route(context)?;
+        if !runs {
+            return Ok(());
+        }
+        let version = match &route.version {
+            Ok(version) => version,
+            Err(obstacle) => return fallback::run(kernel, &call, obstacle),
+        };
+        if let Some(obstacle) = version.obstacle(&call) {
+            fallback::run(kernel, &call, &obstacle)
+        } else if route.compare {
+            compare::run(kernel, version, &call)
+        } else {
+            dispatch::run(kernel, version, &call)
+        }
+    }
+}
+
+impl fmt::Debug for LaunchBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LaunchBuilder({:?} with {} arguments)", self.kernel, self.arguments.len())
+    }
+}

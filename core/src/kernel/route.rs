@@ -1,0 +1,240 @@
+//! Which version of a kernel a context runs.
+
+use std::sync::{Arc, Weak};
+
+use polydev_wgsl::{Dialect, Shader};
+use wildmatch::WildMatch;
+
+use super::Kernel;
+use super::argument::Call;
+use crate::error::size;
+use crate::sync::Mutex;
+use crate::vendor::{Code, Handle};
+use crate::{Capability, Context, Language, Limits, Result};
+
+/// How a compiled program takes its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Convention {
+    /// As they are given.
+    Native,
+    Wgsl,
+    /// As `polydev_wgsl` writes its kernels.
+    Translated,
+}
+
+#[derive(Clone)]
+pub(super) enum Version {
+    /// The context owns the program, so that a kernel does not keep a device open.
+    Compiled { program: Weak<Handle>, convention: Convention, workgroup: Option<[u32; 3]> },
+    /// The host version, on a device whose own language that is.
+    Closure,
+}
+
+/// Why the device cannot run a kernel.
+#[derive(Clone)]
+pub(super) struct Obstacle {
+    pub(super) capability: Capability,
+    pub(super) reason: String,
+    /// Config asked for the host version.
+    pub(super) forced: bool,
+}
+
+impl Obstacle {
+    fn new(reason: String) -> Self {
+        Self { capability: Capability::Kernels, reason, forced: false }
+    }
+}
+
+pub(super) struct Route {
+    pub(super) version: Result<Version, Obstacle>,
+    pub(super) compare: bool,
+}
+
+/// A kernel's route in each of the last few contexts that launched it.
+#[derive(Default)]
+pub(super) struct Routes(Mutex<Vec<(u64, Arc<Route>)>>);
+
+impl Clone for Routes {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.0.lock().clone()))
+    }
+}
+
+impl Kernel {
+    #[inline]
+    pub(super) fn route(&self, context: &Context) -> Result<Arc<Route>> {
+        const REMEMBERED: usize = 32;
+
+        let serial = context.0.serial;
+        if let Some((_, route)) = self.routes.0.lock().iter().rfind(|(known, _)| *known == serial) {
+            return Ok(route.clone());
+        }
+        let matches =
+            |patterns: &[String]| patterns.iter().any(|it| WildMatch::new(it).matches(self.name()));
+        let options = context.options();
+        let version = if matches(&options.force_fallback) {
+            Err(Obstacle { forced: true, ..Obstacle::new("`force_fallback` matches it".into()) })
+        } else {
+            self.choose(context)?
+        };
+        let compare = self.host.is_some() && matches(&options.autocompare);
+        let mut routes = self.routes.0.lock();
+        if routes.len() == REMEMBERED {
+            routes.remove(0);
+        }
+        Ok(routes.push_mut((serial, Arc::new(Route { version, compare }))).1.clone())
+    }
+
+    #[cold]
+    fn choose(&self, context: &Context) -> Result<Result<Version, Obstacle>> {
+        let shader = self.shader()?;
+        if let Some(capability) = self.needs(shader).find(|&needed| !context.has(needed)) {
+            let why = context.0.degradations.why_missing(capability);
+            let reason = format!("it needs `{capability}`, and {why}");
+            return Ok(Err(Obstacle { capability, reason, forced: false }));
+        }
+        let languages = &context.info().languages;
+        let names: Vec<_> = languages.iter().map(Language::name).collect();
+        let mut reason = format!("it has no version that the device takes ({})", names.join(", "));
+        let own = languages.iter().map(|language| self.own_version(context, language, shader));
+        let translated =
+            languages.iter().map(|language| self.translation(context, language, shader));
+        for attempt in own.chain(translated) {
+            match attempt? {
+                Some(Ok(version)) => return Ok(Ok(version)),
+                Some(Err(why)) => reason = why,
+                None => {}
+            }
+        }
+        Ok(Err(Obstacle::new(reason)))
+    }
+
+    fn needs(&self, shader: Option<&Shader>) -> impl Iterator<Item = Capability> {
+        let mut needed = self.required;
+        needed.set(Capability::Kernels, true);
+        let of_shader = shader.map(Shader::needs).into_iter().flat_map(|needs| {
+            [
+                (Capability::F16, needs.f16),
+                (Capability::F64, needs.f64),
+                (Capability::Int64, needs.int64),
+            ]
+        });
+        needed.iter().chain(of_shader.filter_map(|(capability, used)| used.then_some(capability)))
+    }
+
+    fn own_version(
+        &self,
+        context: &Context,
+        language: &Language,
+        shader: Option<&Shader>,
+    ) -> Attempt {
+        if *language == Language::HOST {
+            return Ok(self.host.as_ref().map(|_| Ok(Version::Closure)));
+        }
+        let Some(text) = self.source_in(language) else { return Ok(None) };
+        match shader.filter(|_| *language == Language::WGSL) {
+            Some(shader) => {
+                let mut code = Code::new(language, text, shader.entry_point());
+                code.constants = &self.constants;
+                self.build(context, &code, Convention::Wgsl, Some(shader))
+            }
+            None => {
+                let entry_point = self.entry_point.as_deref().unwrap_or(self.name());
+                self.build(
+                    context,
+                    &Code::new(language, text, entry_point),
+                    Convention::Native,
+                    None,
+                )
+            }
+        }
+    }
+
+    fn translation(
+        &self,
+        context: &Context,
+        language: &Language,
+        shader: Option<&Shader>,
+    ) -> Attempt {
+        let dialects = [(Language::CUDA_C, Dialect::CudaC), (Language::OPENCL_C, Dialect::OpenClC)];
+        let dialect = dialects.into_iter().find(|(known, _)| known == language);
+        let (Some(shader), Some((_, dialect))) = (shader, dialect) else { return Ok(None) };
+        match shader.translate(dialect) {
+            Ok(translation) => {
+                let code = Code::new(language, &translation.source, &translation.entry_point);
+                self.build(context, &code, Convention::Translated, Some(shader))
+            }
+            Err(error) if self.host.is_none() => Err(self.compile_error(error.to_string())),
+            Err(error) => Ok(Some(Err(error.to_string()))),
+        }
+    }
+
+    fn build(
+        &self,
+        context: &Context,
+        code: &Code<'_>,
+        convention: Convention,
+        shader: Option<&Shader>,
+    ) -> Attempt {
+        let workgroup = shader.map(Shader::workgroup_size).or(self.workgroup);
+        let shared_bytes = shader.map_or(0, Shader::workgroup_bytes);
+        if let Some(why) =
+            workgroup.and_then(|size| misfit(size, shared_bytes, &context.info().limits))
+        {
+            return Ok(Some(Err(why)));
+        }
+        let program = context.compile(self.name(), code)?.map(|program| Arc::downgrade(&program));
+        Ok(Some(program.map(|program| Version::Compiled { program, convention, workgroup })))
+    }
+}
+
+/// `None` if the kernel has no such version, else the version or why the device cannot take it.
+type Attempt = Result<Option<Result<Version, String>>>;
+
+fn misfit(workgroup: [u32; 3], shared_bytes: usize, limits: &Limits) -> Option<String> {
+    let invocations: u128 = workgroup.iter().map(|&size| u128::from(size)).product();
+    let (most, largest) = (limits.max_workgroup_invocations, limits.max_workgroup_size);
+    if invocations == 0
+        || invocations > most.into()
+        || (0..3).any(|axis| workgroup[axis] > largest[axis])
+    {
+        return Some(format!(
+            "its workgroup is {workgroup:?}, and the device takes 1 to {most} invocations within {largest:?}"
+        ));
+    }
+    (shared_bytes > limits.max_workgroup_bytes).then(|| {
+        let (needed, most) = (size(shared_bytes), size(limits.max_workgroup_bytes));
+        format!("it needs {needed} of workgroup memory, and the device has {most}")
+    })
+}
+
+impl Version {
+    /// What keeps the device from this one launch.
+    #[inline]
+    pub(super) fn obstacle(&self, call: &Call<'_>) -> Option<Obstacle> {
+        let Self::Compiled { convention, workgroup, .. } = self else { return None };
+        let limits = &call.lane.context.info().limits;
+        let largest = limits.max_binding_bytes.min(call.lane.context.0.pool.settings.largest);
+        let fits_axis = |axis: usize| match (workgroup, convention) {
+            (None, _) => true,
+            (Some(size), Convention::Native) => {
+                call.grid[axis].div_ceil(size[axis] as usize)
+                    <= limits.max_workgroups[axis] as usize
+            }
+            // A shader's ids have 32 bits. Up to there, a large grid is split.
+            (Some(size), _) => {
+                (call.grid[axis] as u128).next_multiple_of(size[axis].into()) <= 1 << 32
+            }
+        };
+        let reason = if call.memory().any(|(view, _)| view.bytes > largest) {
+            format!("an argument is above the device's binding limit of {}", size(largest))
+        } else if call.memory().count() > limits.max_bindings {
+            format!("it has more than the device's {} buffer arguments", limits.max_bindings)
+        } else if !(0..3).all(fits_axis) {
+            "its grid is larger than the device can number".into()
+        } else {
+            return None;
+        };
+        Some(Obstacle::new(reason))
+    }
+}

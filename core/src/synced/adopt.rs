@@ -1,0 +1,175 @@
+//! Synced memory over a caller's own host or device memory.
+
+use std::panic::Location;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::coherence::{Coherence, Side};
+use super::host_copy::{HostCopy, Owner};
+use super::state::Access;
+use super::{SliceMut, SyncedMemory};
+use crate::buffer::Lender;
+use crate::pool::{Allocation, Span};
+use crate::queue::{QueueId, Tickets};
+use crate::vendor::Native;
+use crate::{Context, DeviceBuffer, Error, Result};
+
+/// The owner of imported device memory.
+struct Importer(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>);
+
+impl Lender for Importer {
+    fn take_back(self: Box<Self>, context: &Context, span: &Span, tickets: Tickets) {
+        if tickets.iter().try_for_each(|ticket| context.0.queues.wait_twice(ticket)).is_err() {
+            std::mem::forget((self, span.clone()));
+        }
+    }
+}
+
+impl<T: Pod> SyncedMemory<T> {
+    /// Takes `elements` as its host copy, without copying them.
+    pub fn from_vec(context: &Context, mut elements: Vec<T>) -> Result<Self>
+    where
+        T: Send,
+    {
+        let mut memory = Self::new(context, elements.len())?;
+        let address = NonNull::new(elements.as_mut_ptr()).unwrap_or(NonNull::dangling());
+        // SAFETY: the vector owns the elements, and moving it does not move them.
+        unsafe { memory.replace_host(address, Owner::Adopted(Box::new(elements))) }?;
+        Ok(memory)
+    }
+
+    /// Takes `buffer` as its device copy. It has as many whole elements as fit.
+    pub fn from_buffer(buffer: DeviceBuffer) -> Result<Self> {
+        let len = buffer.len().checked_div(size_of::<T>()).unwrap_or(0);
+        let memory = Self::new(buffer.context(), len)?;
+        memory.install_device(buffer)?;
+        Ok(memory)
+    }
+
+    /// Lends `elements` to `work` as a host copy. When this returns, they hold all that was written
+    /// on either side, and no queued work uses them.
+    #[track_caller]
+    pub fn with_host<R>(
+        context: &Context,
+        elements: &mut [T],
+        work: impl FnOnce(SliceMut<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        let mut memory = Self::new(context, elements.len())?;
+        // SAFETY: the memory is dropped before the borrow ends: `work` gets only a view of it.
+        unsafe { memory.borrow_host(NonNull::from(elements).cast(), ()) }?;
+        let outcome = work((&mut memory).into());
+        let fetched = memory.host().map(drop);
+        outcome.and_then(|result| fetched.map(|()| result))
+    }
+
+    /// Makes the caller's memory at `address` its host copy and its contents, as Caffe's
+    /// `set_cpu_data` does. `owner` is dropped when polydev has finished with that memory.
+    ///
+    /// # Safety
+    /// `address` holds [`capacity`](Self::capacity) initialised elements. They stay valid, and are
+    /// used only as this memory's guards allow, until it is dropped or given another host copy.
+    pub unsafe fn borrow_host(
+        &mut self,
+        address: NonNull<T>,
+        owner: impl Send + 'static,
+    ) -> Result<()> {
+        if !address.is_aligned() {
+            return Err(Error::invalid(format!("{address:p} is not aligned for the element type")));
+        }
+        // SAFETY: the contracts are the same.
+        unsafe { self.replace_host(address, Owner::Borrowed(Box::new(owner))) }
+    }
+
+    /// # Safety
+    /// As for [`HostCopy::new`], with the capacity as the length.
+    unsafe fn replace_host(&mut self, address: NonNull<T>, owner: Owner) -> Result<()> {
+        let mut contents = self.cell.lock()?;
+        let (len, bytes) = (contents.len, self.capacity() * size_of::<T>());
+        contents.release_host(self.context());
+        // SAFETY: the caller vouches for the memory.
+        contents.host = Some(unsafe { HostCopy::new(address.cast(), bytes, owner) });
+        contents.coherence.evicted(len);
+        Ok(())
+    }
+
+    /// Makes the caller's device memory, at `offset` in `allocation`, its device copy and its
+    /// contents, as Caffe's `set_gpu_data` does. Dropping this memory waits for its work, and then
+    /// drops `owner`.
+    ///
+    /// # Safety
+    /// The memory is on this context's device and holds [`capacity`](Self::capacity) elements. Any
+    /// work on it has finished, or is on the default stream. It stays valid, and is used only as
+    /// this memory's guards allow, until this is dropped or given another device copy.
+    pub unsafe fn borrow_device(
+        &mut self,
+        allocation: &Native,
+        offset: usize,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<()> {
+        let (context, bytes) = (self.context(), self.capacity() * size_of::<T>());
+        let (queues, unit) = (&context.0.queues, context.info().limits.copy_alignment);
+        let end = offset.checked_add(bytes).filter(|_| (offset | bytes).is_multiple_of(unit));
+        let end = end.ok_or_else(|| {
+            Error::invalid(format!(
+                "the offset {offset} and size {bytes} must be multiples of {unit}"
+            ))
+        })?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the memory.
+        let handle = queues
+            .driver
+            .call("importing memory", |device| unsafe { device.import_memory(allocation, end) })?;
+        let span =
+            Span { allocation: Arc::new(Allocation::Opaque(handle)), offset, bytes, padding: 0 };
+        let mut buffer = DeviceBuffer::lent(context, span, Box::new(Importer(Box::new(owner))));
+        buffer.initialised = true;
+        buffer.end(queues.issue(QueueId::DEFAULT), true);
+        self.detach_unified_host()?;
+        self.keep_on_device();
+        self.install_device(buffer)
+    }
+
+    /// Lets a unified host copy keep its address when the device copy is replaced.
+    fn detach_unified_host(&self) -> Result<()> {
+        let contents = &mut **self.cell.lock()?;
+        if let (Some(host), Some(device)) = (&mut contents.host, &contents.device)
+            && host.is_unified()
+        {
+            self.context().0.queues.wait_all(&device.tickets())?;
+            host.owner = Owner::Borrowed(Box::new(contents.device.take()));
+        }
+        Ok(())
+    }
+
+    fn install_device(&self, buffer: DeviceBuffer) -> Result<()> {
+        let mut contents = self.cell.lock()?;
+        let len = contents.len;
+        contents.finish_transfers(&self.context().0.queues)?;
+        contents.coherence = Coherence::default();
+        if len > 0 && buffer.initialised {
+            contents.coherence.written(Side::Device, 0..len);
+        }
+        contents.device = Some(buffer);
+        self.cell.touch(&mut contents);
+        Ok(())
+    }
+
+    /// Pins the host copy where it is, and says whether it is now pinned. Without the
+    /// `host-register` capability it stays pageable, and a degradation is recorded.
+    #[track_caller]
+    pub fn pin(&mut self) -> Result<bool> {
+        if self.cell.lock()?.host.is_none() {
+            self.view().prepare_host(Access::Overwrite, Location::caller())?;
+        }
+        let mut contents = self.cell.lock()?;
+        let Some(host) = contents.host.as_mut().filter(|_| self.view().bytes > 0) else {
+            return Ok(false);
+        };
+        host.register(self.context())?;
+        Ok(host.is_pinned())
+    }
+}

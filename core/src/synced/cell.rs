@@ -1,0 +1,176 @@
+//! The state of synced memory behind its lock, which the spiller can reach too.
+
+use std::num::NonZeroU64;
+use std::ops::{Deref, DerefMut};
+use std::panic::Location;
+use std::sync::{Arc, Weak};
+
+use smallvec::SmallVec;
+
+use super::coherence::{Coherence, Side};
+use super::state::{Access, State};
+use crate::context::{Spill, Spilled};
+use crate::queue::QueueId;
+use crate::sync::{Mutex, MutexGuard};
+use crate::transfer::Lane;
+use crate::{Context, Result};
+
+pub(super) struct Cell {
+    pub(super) context: Context,
+    contents: Mutex<Contents>,
+    this: Weak<Cell>,
+}
+
+pub(super) struct Contents {
+    state: State,
+    /// In bytes.
+    pub(super) len: usize,
+    pub(super) name: Option<Arc<str>>,
+    /// How many guards and launches are using the device copy. Only counted where `spill` is on.
+    pub(super) holds: usize,
+    /// The device copy never spills.
+    pub(super) resident: bool,
+    /// The queue of each guard whose native handle is out, and whether it may write.
+    pub(super) exports: SmallVec<[(QueueId, bool); 1]>,
+    idle_place: Option<NonZeroU64>,
+}
+
+impl Deref for Contents {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Contents {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+/// The one owner of a cell. Dropping it frees both copies then and there, even if the spiller is
+/// looking at the cell.
+pub(super) struct OwnedCell(Arc<Cell>);
+
+impl OwnedCell {
+    pub(super) fn new(context: &Context, len: usize, capacity: usize, alignment: usize) -> Self {
+        let contents = Mutex::new(Contents {
+            state: State::new(capacity, alignment),
+            len,
+            name: None,
+            holds: 0,
+            resident: false,
+            exports: SmallVec::new(),
+            idle_place: None,
+        });
+        Self(Arc::new_cyclic(|this| Cell {
+            context: context.clone(),
+            contents,
+            this: this.clone(),
+        }))
+    }
+}
+
+impl Deref for OwnedCell {
+    type Target = Cell;
+
+    #[inline]
+    fn deref(&self) -> &Cell {
+        &self.0
+    }
+}
+
+impl Drop for OwnedCell {
+    fn drop(&mut self) {
+        let Ok(mut contents) = self.lock() else {
+            return std::mem::forget(self.0.clone());
+        };
+        self.cover_exports(&mut contents);
+        self.forget_idle(&mut contents);
+        contents.release_host(&self.context);
+        contents.device = None;
+    }
+}
+
+impl Cell {
+    /// Fails only in a forked child.
+    #[inline]
+    pub(super) fn lock(&self) -> Result<MutexGuard<'_, Contents>> {
+        self.context.0.queues.driver.check_process()?;
+        Ok(self.contents.lock())
+    }
+
+    /// Runs `work` with a lane on `queue`.
+    #[inline]
+    pub(super) fn on_lane<R>(
+        &self,
+        contents: &mut Contents,
+        queue: QueueId,
+        at: &'static Location,
+        work: impl FnOnce(&mut State, &Lane<'_>) -> R,
+    ) -> R {
+        self.cover_exports(contents);
+        let subject = contents.name.as_deref().unwrap_or(UNNAMED);
+        work(&mut contents.state, &Lane { context: &self.context, queue, at, subject })
+    }
+
+    /// Takes tickets for whatever has been queued through native handles so far. This is what makes
+    /// it sound to forget a guard.
+    #[inline]
+    fn cover_exports(&self, contents: &mut Contents) {
+        for &(queue, writes) in &contents.exports {
+            if let Some(device) = &mut contents.state.device {
+                device.end(self.context.0.queues.issue(queue), writes);
+            }
+        }
+    }
+
+    /// Makes this the most recently used memory of its context.
+    pub(super) fn touch(&self, contents: &mut Contents) {
+        if self.context.0.options.spill && !contents.resident {
+            let place = self.context.0.idle.touch(contents.idle_place, self.this.clone());
+            contents.idle_place = Some(place);
+        }
+    }
+
+    pub(super) fn forget_idle(&self, contents: &mut Contents) {
+        if let Some(place) = contents.idle_place.take() {
+            self.context.0.idle.remove(place);
+        }
+    }
+}
+
+/// What the trace calls memory that has no name.
+pub(super) const UNNAMED: &str = "unnamed";
+
+impl Spill for Cell {
+    fn spill(&self) -> Result<Spilled> {
+        let Some(mut contents) = self.contents.try_lock() else { return Ok(Spilled::Busy) };
+        if contents.holds > 0 || contents.resident || contents.device.is_none() {
+            return Ok(Spilled::InUse);
+        }
+        let (len, queue) = (contents.len, contents.last_writer());
+        self.on_lane(&mut contents, queue, Location::caller(), |state, lane| {
+            if len == 0 || state.host.is_none() && !state.coherence.is_stale(Side::Host, &(0..len))
+            {
+                state.coherence = Coherence::default();
+                return Ok(());
+            }
+            state.prepare_host(lane, &(0..len), Access::Read).map(|()| state.coherence.evicted(len))
+        })?;
+        self.forget_idle(&mut contents);
+        contents.device = None;
+        Ok(Spilled::Bytes(contents.capacity))
+    }
+}
+
+impl Contents {
+    /// The best queue to download on: it need not wait for another, nor for unrelated work.
+    pub(super) fn last_writer(&self) -> QueueId {
+        let writes = self.device.iter().flat_map(|device| device.writes.iter());
+        writes.last().map_or(QueueId::DEFAULT, |ticket| ticket.queue)
+    }
+}

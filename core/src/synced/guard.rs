@@ -1,0 +1,148 @@
+//! What the accessors return. Each guard borrows the memory, so a stale one does not compile.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::coherence::Side;
+use super::state::Access;
+use super::view::{Caller, View};
+use crate::Result;
+use crate::queue::QueueId;
+use crate::vendor::Native;
+
+/// Current elements on the host, to read.
+#[derive(Clone, Copy)]
+pub struct HostGuard<'a, T>(pub(super) &'a [T]);
+
+/// Elements on the host, to write.
+pub struct HostGuardMut<'a, T>(pub(super) &'a mut [T]);
+
+impl<T> Deref for HostGuard<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> Deref for HostGuardMut<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> DerefMut for HostGuardMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.0
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for HostGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for HostGuardMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Memory that is ready on the device for work on one stream, and that will not be spilled.
+pub struct DeviceGuard<'a> {
+    view: View<'a>,
+    queue: QueueId,
+    writes: bool,
+    exported: AtomicBool,
+}
+
+/// Device memory as its driver knows it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NativeMemory {
+    /// The allocation that holds the memory: a CUDA address, a `cl_mem` or a `wgpu::Buffer`.
+    pub allocation: Native,
+    /// Where the memory starts in it. The rest belongs to other buffers.
+    pub offset: usize,
+    /// The memory's length.
+    pub bytes: usize,
+    /// Where work on it must be queued. `None` on a backend that works on the calling thread.
+    pub queue: Option<Native>,
+}
+
+impl NativeMemory {
+    /// The memory's own address, on backends that have addresses. Empty memory has the address 0.
+    pub fn address(&self) -> Option<u64> {
+        match self.allocation {
+            Native::Address(base) => Some(base + self.offset as u64),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> DeviceGuard<'a> {
+    #[inline]
+    pub(super) fn new(view: View<'a>, access: Access, at: Caller) -> Result<Self> {
+        let (queue, writes) = (view.queue()?, access.writes());
+        if view.bytes > 0 {
+            view.hold(access, queue, at, |contents| {
+                if writes {
+                    contents.coherence.written(Side::Device, view.range());
+                }
+            })?;
+        }
+        Ok(Self { view, queue, writes, exported: AtomicBool::new(false) })
+    }
+
+    /// The driver's own handles, for the caller's own driver calls.
+    ///
+    /// # Safety
+    /// The caller's work stays within the memory, writes it only if this guard is for writing, and
+    /// is on [`NativeMemory::queue`] before the guard is dropped. Dropping it records the fence.
+    pub unsafe fn native(&self) -> Result<NativeMemory> {
+        let queues = &self.view.context().0.queues;
+        let queue = queues.export(self.queue)?;
+        if self.view.bytes == 0 {
+            return Ok(NativeMemory { allocation: Native::Address(0), offset: 0, bytes: 0, queue });
+        }
+        let mut contents = self.view.cell.lock()?;
+        let span = self.view.span(&contents);
+        let allocation = queues
+            .driver
+            .call("exporting memory", |device| device.export_memory(span.allocation.handle()))?;
+        if !self.exported.swap(true, Relaxed) {
+            contents.exports.push((self.queue, self.writes));
+        }
+        Ok(NativeMemory { allocation, offset: span.offset, bytes: span.bytes, queue })
+    }
+}
+
+impl Drop for DeviceGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let (shared, exported) = (&*self.view.context().0, *self.exported.get_mut());
+        if self.view.bytes == 0 || !exported && !shared.options.spill {
+            return;
+        }
+        let Ok(mut contents) = self.view.cell.lock() else { return };
+        self.view.release(&mut contents);
+        let mine = |export: &(QueueId, bool)| exported && *export == (self.queue, self.writes);
+        if let Some(at) = contents.exports.iter().position(mine) {
+            contents.exports.swap_remove(at);
+            if let Some(device) = &mut contents.device {
+                device.end(shared.queues.issue(self.queue), self.writes);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for DeviceGuard<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "DeviceGuard({} bytes on {:?})", self.view.bytes, self.view.context())
+    }
+}

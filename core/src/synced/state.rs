@@ -1,0 +1,263 @@
+//! The two copies of synced memory, and the transfers that carry out the rules of `coherence`.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::coherence::{Coherence, Side};
+use super::host_copy::{HostCopy, Owner};
+use super::ranges::Ranges;
+use crate::context::HostBlock;
+use crate::queue::{Queues, Tickets};
+use crate::transfer::Lane;
+use crate::{Capability, Context, DeviceBuffer, Result};
+
+/// What an access does to its range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    ReadWrite,
+    /// The user writes it, and does not need its old contents.
+    Overwrite,
+    /// The core writes every byte of it, so that new memory need not be zeroed first.
+    Replace,
+}
+
+impl Access {
+    #[inline]
+    pub(crate) fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::ReadWrite)
+    }
+
+    #[inline]
+    pub(crate) fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+/// Transfers in one direction that may still be using the host copy.
+#[derive(Default)]
+struct UnderWay {
+    ranges: Ranges,
+    tickets: Tickets,
+}
+
+impl UnderWay {
+    fn add(&mut self, range: Range<usize>, tickets: &Tickets) {
+        self.ranges.insert(range);
+        self.tickets.add_all(tickets);
+    }
+
+    /// Waits, if any of them touches `range`.
+    fn clear(&mut self, queues: &Queues, range: &Range<usize>) -> Result<()> {
+        if self.ranges.overlaps(range) {
+            queues.wait_all(&self.tickets)?;
+            *self = Self::default();
+        }
+        Ok(())
+    }
+}
+
+/// Each copy is allocated at its first use, and then holds zeros or this memory's own values.
+pub(super) struct State {
+    pub(super) coherence: Coherence,
+    pub(super) host: Option<HostCopy>,
+    pub(super) device: Option<DeviceBuffer>,
+    pub(super) capacity: usize,
+    /// Of the host copy.
+    pub(super) alignment: usize,
+    uploads: UnderWay,
+    downloads: UnderWay,
+}
+
+impl State {
+    pub(super) fn new(capacity: usize, alignment: usize) -> Self {
+        let (coherence, uploads, downloads) = Default::default();
+        Self { coherence, host: None, device: None, capacity, alignment, uploads, downloads }
+    }
+
+    #[inline]
+    pub(super) fn is_unified(&self) -> bool {
+        self.host.as_ref().is_some_and(HostCopy::is_unified)
+    }
+
+    /// Whether [`Self::prepare_host`] would have nothing to do.
+    #[inline]
+    pub(super) fn host_is_ready(&self, range: &Range<usize>, access: Access) -> bool {
+        let device_is_idle = || {
+            self.device
+                .as_ref()
+                .is_none_or(|device| device.reads.is_empty() && device.writes.is_empty())
+        };
+        self.host.is_some()
+            && !self.coherence.is_stale(Side::Host, range)
+            && !self.downloads.ranges.overlaps(range)
+            && (!access.writes()
+                || !self.uploads.ranges.overlaps(range) && (!self.is_unified() || device_is_idle()))
+    }
+
+    /// Makes `range` of the host copy safe for `access`.
+    pub(super) fn prepare_host(
+        &mut self,
+        lane: &Lane<'_>,
+        range: &Range<usize>,
+        access: Access,
+    ) -> Result<()> {
+        let queues = lane.queues();
+        if access.reads() {
+            self.pull(lane, range)?;
+        } else if self.host.is_none() {
+            self.allocate_host(lane, access != Access::Replace || range.len() < self.capacity)?;
+        }
+        self.downloads.clear(queues, range)?;
+        if access.writes() {
+            self.uploads.clear(queues, range)?;
+            let unified = self.is_unified();
+            if let Some(device) = self.device.as_mut().filter(|_| unified) {
+                queues.wait_all(&device.tickets())?;
+                device.reads.clear();
+                device.writes.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts downloading the parts of `range` that are stale on the host.
+    pub(super) fn pull(&mut self, lane: &Lane<'_>, range: &Range<usize>) -> Result<()> {
+        let stale = self.coherence.stale(Side::Host, range);
+        let unzeroed = self.host.is_none() && stale.first() == Some(&(0..self.capacity));
+        if self.host.is_none() {
+            self.allocate_host(lane, !unzeroed)?;
+        }
+        let (Some(host), Some(device)) = (&self.host, &mut self.device) else { return Ok(()) };
+        for piece in stale {
+            if host.is_unified() {
+                self.downloads.add(piece.clone(), &device.writes);
+            } else {
+                // SAFETY: the piece is stale, so no guard covers it, and `downloads` keeps new ones
+                // away. Any upload of it came before the write that made it stale.
+                let outcome = device.inspect(lane, piece.clone(), |lane, from| unsafe {
+                    host.download(lane, from, &piece)
+                });
+                if host.is_lent_to_work(lane.context) {
+                    self.downloads.add(piece.clone(), &lane.ticket().into());
+                }
+                if outcome.is_err() && unzeroed {
+                    self.release_host(lane.context);
+                    return outcome;
+                }
+                outcome?;
+            }
+            self.coherence.copied(Side::Host, piece);
+        }
+        Ok(())
+    }
+
+    fn allocate_host(&mut self, lane: &Lane<'_>, zero: bool) -> Result<()> {
+        if !self.share_device(lane, zero, false)? {
+            let block =
+                lane.context.0.host.preferred(lane.queues(), self.capacity, self.alignment)?;
+            self.host = Some(HostCopy::from_block(block, self.capacity, zero));
+        }
+        Ok(())
+    }
+
+    /// Makes a host copy for a user who asked for pinned memory.
+    pub(super) fn allocate_pinned_host(&mut self, lane: &Lane<'_>) -> Result<()> {
+        let (shared, capability) = (&*lane.context.0, Capability::PinnedMemory);
+        if !lane.context.has(capability) {
+            return shared.degradations.missing(capability);
+        } else if self.share_device(lane, true, true)? {
+            return Ok(());
+        }
+        let block = match shared.host.pinned(&shared.queues, self.capacity, self.alignment)? {
+            Ok(block) => block,
+            Err(why) => {
+                let reason = format!("pinned host memory could not be had: {why}");
+                shared.degradations.refused(capability, "refused", &reason)?;
+                HostBlock::pageable(self.capacity, self.alignment)?
+            }
+        };
+        self.host = Some(HostCopy::from_block(block, self.capacity, true));
+        Ok(())
+    }
+
+    /// Makes the device's memory the host copy too, where the host can address it.
+    fn share_device(&mut self, lane: &Lane<'_>, zero: bool, pinned: bool) -> Result<bool> {
+        if self.device.is_none() && lane.context.has(Capability::UnifiedMemory) {
+            // A full or lost device must not keep the host from its own data.
+            self.device = DeviceBuffer::allocate(lane.context, self.capacity, lane.at).ok();
+        }
+        let Some(device) = &mut self.device else { return Ok(false) };
+        let aligned = |address: &NonNull<u8>| address.addr().get().is_multiple_of(self.alignment);
+        let Some(address) = device.span.address().filter(aligned) else { return Ok(false) };
+        lane.queues().wait_all(&device.writes)?;
+        if !device.initialised {
+            let start = if zero { 0 } else { self.capacity };
+            let end = device.span.clone().padded(4).bytes;
+            // SAFETY: the bytes are within the buffer, and its former owner's work has finished.
+            unsafe { address.add(start).write_bytes(0, end - start) };
+            device.initialised = true;
+        }
+        // SAFETY: the device buffer stays for as long as a host copy shares it.
+        self.host =
+            Some(unsafe { HostCopy::new(address, self.capacity, Owner::Device { pinned }) });
+        Ok(true)
+    }
+
+    /// Makes `range` of the device copy ready for `access` by the lane's later work.
+    #[inline]
+    pub(super) fn prepare_device(
+        &mut self,
+        lane: &Lane<'_>,
+        range: &Range<usize>,
+        access: Access,
+    ) -> Result<&mut DeviceBuffer> {
+        if self.device.is_none() {
+            self.device = Some(DeviceBuffer::allocate(lane.context, self.capacity, lane.at)?);
+        }
+        if access.reads() && self.coherence.is_stale(Side::Device, range) {
+            self.push(lane, range)?;
+        }
+        let device = self.device.as_mut().expect("it was allocated above");
+        match access {
+            Access::Replace => device.begin_replacing(lane, range)?,
+            _ => device.begin(lane, access.writes())?,
+        }
+        Ok(device)
+    }
+
+    /// Starts uploading the parts of `range` that are stale on the device.
+    fn push(&mut self, lane: &Lane<'_>, range: &Range<usize>) -> Result<()> {
+        let (Some(host), Some(device)) = (&self.host, &mut self.device) else { return Ok(()) };
+        for piece in self.coherence.stale(Side::Device, range) {
+            if !host.is_unified() {
+                self.downloads.clear(lane.queues(), &piece)?;
+                // SAFETY: the caller's borrow excludes writers now, and `uploads` does later.
+                let outcome = device.replace(lane, piece.clone(), |lane, to| unsafe {
+                    host.upload(lane, to, &piece)
+                });
+                if host.is_lent_to_work(lane.context) {
+                    self.uploads.add(piece.clone(), &lane.ticket().into());
+                }
+                outcome?;
+            }
+            self.coherence.copied(Side::Device, piece);
+        }
+        Ok(())
+    }
+
+    /// Waits until no transfer uses the host copy.
+    pub(super) fn finish_transfers(&mut self, queues: &Queues) -> Result<()> {
+        self.uploads.clear(queues, &(0..usize::MAX))?;
+        self.downloads.clear(queues, &(0..usize::MAX))
+    }
+
+    pub(super) fn release_host(&mut self, context: &Context) {
+        let mut tickets = std::mem::take(&mut self.uploads).tickets;
+        tickets.add_all(&std::mem::take(&mut self.downloads).tickets);
+        match self.host.take() {
+            Some(host) if !host.is_unified() => host.release(context, tickets),
+            _ => {}
+        }
+    }
+}

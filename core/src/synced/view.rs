@@ -1,0 +1,193 @@
+//! Access to some bytes of synced memory, whatever their type. The public accessors all come here.
+
+use std::ops::Range;
+use std::panic::Location;
+use std::ptr::NonNull;
+
+use super::cell::{Cell, Contents};
+use super::coherence::Side;
+use super::state::Access;
+use crate::pool::Span;
+use crate::queue::{QueueId, Ticket};
+use crate::{Capability, Context, Result, Stream};
+
+/// Some bytes of synced memory. Whoever makes one holds the borrow that its accesses need.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub(super) cell: &'a Cell,
+    pub(super) start: usize,
+    pub(crate) bytes: usize,
+    pub(crate) stream: Option<&'a Stream>,
+}
+
+pub(crate) type Caller = &'static Location<'static>;
+
+impl<'a> View<'a> {
+    #[inline]
+    pub(crate) fn context(&self) -> &'a Context {
+        &self.cell.context
+    }
+
+    #[inline]
+    pub(super) fn range(&self) -> Range<usize> {
+        self.start..self.start + self.bytes
+    }
+
+    /// `range` counts from the start of this view.
+    #[inline]
+    pub(super) fn part(self, range: Range<usize>) -> Self {
+        Self { start: self.start + range.start, bytes: range.len(), ..self }
+    }
+
+    #[inline]
+    pub(super) fn queue(&self) -> Result<QueueId> {
+        self.context().queue_of(self.stream)
+    }
+
+    /// Makes the bytes ready on the host, and notes the access.
+    #[inline]
+    pub(crate) fn host(&self, access: Access, at: Caller) -> Result<NonNull<[u8]>> {
+        let (mut contents, range) = (self.cell.lock()?, self.range());
+        if range.is_empty() {
+            return Ok(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
+        }
+        if !contents.host_is_ready(&range, access) || !contents.exports.is_empty() {
+            self.prepare_host_locked(&mut contents, access, at)?;
+        }
+        contents.coherence.used(Side::Host);
+        if access.writes() {
+            contents.coherence.written(Side::Host, range.clone());
+        }
+        Ok(contents.host.as_ref().expect("it has been prepared").slice(&range))
+    }
+
+    /// Does the part of [`Self::host`] that can fail, and changes no data.
+    pub(crate) fn prepare_host(&self, access: Access, at: Caller) -> Result<()> {
+        if self.bytes == 0 {
+            return Ok(());
+        }
+        self.prepare_host_locked(&mut *self.cell.lock()?, access, at)
+    }
+
+    #[inline(never)]
+    fn prepare_host_locked(
+        &self,
+        contents: &mut Contents,
+        access: Access,
+        at: Caller,
+    ) -> Result<()> {
+        let queue = if self.stream.is_some() { self.queue()? } else { contents.last_writer() };
+        self.cell.on_lane(contents, queue, at, |state, lane| {
+            state.prepare_host(lane, &self.range(), access)
+        })
+    }
+
+    /// Makes the bytes, which are not empty, ready for later work on `queue`, and keeps them from
+    /// being spilled until [`Self::release`]. `then` sees the memory under the same lock.
+    #[inline]
+    pub(super) fn hold<R>(
+        &self,
+        access: Access,
+        queue: QueueId,
+        at: Caller,
+        then: impl FnOnce(&mut Contents) -> R,
+    ) -> Result<R> {
+        self.context().0.queues.driver.check()?;
+        let mut contents = self.cell.lock()?;
+        let prepared = self.cell.on_lane(&mut contents, queue, at, |state, lane| {
+            state.prepare_device(lane, &self.range(), access).map(drop)
+        });
+        if self.context().0.options.spill && contents.device.is_some() {
+            self.cell.touch(&mut contents);
+            contents.holds += usize::from(prepared.is_ok());
+        }
+        prepared?;
+        contents.coherence.used(Side::Device);
+        Ok(then(&mut contents))
+    }
+
+    #[inline]
+    pub(super) fn release(&self, contents: &mut Contents) {
+        contents.holds -= usize::from(self.context().0.options.spill);
+    }
+
+    #[inline]
+    pub(super) fn span(&self, contents: &Contents) -> Span {
+        contents.device.as_ref().expect("it is held").span.part(self.range())
+    }
+
+    /// Makes the bytes, which are not empty, ready for work that the core will put on `queue`.
+    #[inline]
+    pub(crate) fn device(
+        &self,
+        access: Access,
+        queue: QueueId,
+        at: Caller,
+    ) -> Result<DeviceUse<'a>> {
+        let span = self.hold(access, queue, at, |contents| self.span(contents))?;
+        let before = self.context().0.queues.latest(queue);
+        Ok(DeviceUse { view: *self, span, access, before, succeeded: false })
+    }
+
+    /// Starts copying the stale bytes to `side`.
+    pub(super) fn prefetch(&self, side: Side, stream: &Stream, at: Caller) -> Result<()> {
+        let (context, range) = (self.context(), self.range());
+        let queue = context.queue_of(Some(stream))?;
+        if range.is_empty() {
+            return Ok(());
+        }
+        let contents = self.cell.lock()?;
+        let unified = contents.is_unified()
+            || contents.host.is_none() && context.has(Capability::UnifiedMemory);
+        let moves = contents.coherence.is_stale(side, &range) && !unified;
+        drop(contents);
+        if moves && !context.has(Capability::AsyncCopy) {
+            context.0.degradations.missing(Capability::AsyncCopy)?;
+        }
+        match side {
+            Side::Device => {
+                self.hold(Access::Read, queue, at, |contents| self.release(contents))?
+            }
+            Side::Host => {
+                let mut contents = self.cell.lock()?;
+                self.cell
+                    .on_lane(&mut contents, queue, at, |state, lane| state.pull(lane, &range))?;
+                contents.coherence.used(Side::Host);
+            }
+        }
+        let queues = &context.0.queues;
+        if moves { queues.start(queues.latest(queue)) } else { Ok(()) }
+    }
+}
+
+/// Device memory on which the core is queueing work. Dropping it notes that work.
+pub(crate) struct DeviceUse<'a> {
+    view: View<'a>,
+    pub(crate) span: Span,
+    access: Access,
+    before: Ticket,
+    /// Set once all the work is queued. Until then, a write counts as failed.
+    pub(crate) succeeded: bool,
+}
+
+impl Drop for DeviceUse<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let Ok(mut contents) = self.view.cell.lock() else { return };
+        self.view.release(&mut contents);
+        let ticket = self.view.context().0.queues.latest(self.before.queue);
+        if let Some(device) = &mut contents.device {
+            device.end(ticket, self.access.writes());
+            device.initialised |= self.succeeded;
+        }
+        if !self.access.writes() {
+            return;
+        }
+        let range = self.view.range();
+        if !self.succeeded && contents.host.is_some() && !contents.is_unified() {
+            contents.coherence.spoiled(&range);
+        } else if self.succeeded || contents.host.is_none() || ticket != self.before {
+            contents.coherence.written(Side::Device, range);
+        }
+    }
+}

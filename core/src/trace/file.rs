@@ -1,0 +1,70 @@
+//! A trace file that is whole JSON after every flush.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use serde_json::Value;
+
+const OPENING: &str = r#"{"displayTimeUnit":"ms","traceEvents":["#;
+const CLOSING: &str = "\n]}\n";
+const FLUSH_BYTES: usize = 64 << 10;
+
+pub(super) struct TraceFile {
+    path: PathBuf,
+    /// Time zero of every event.
+    pub(super) epoch: Instant,
+    writer: Mutex<Writer>,
+}
+
+struct Writer {
+    /// `None` once a write has failed.
+    file: Option<File>,
+    unwritten: String,
+    events: u64,
+}
+
+impl TraceFile {
+    /// The contexts of one process that name one path share its file.
+    pub(super) fn open(path: &Path) -> io::Result<Arc<Self>> {
+        static OPEN: Mutex<Vec<Arc<TraceFile>>> = Mutex::new(Vec::new());
+
+        let path = std::path::absolute(path)?;
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(shared) = open.iter().find(|file| file.path == path && path.exists()) {
+            return Ok(shared.clone());
+        }
+        let mut file = File::create(&path)?;
+        write!(file, "{OPENING}{CLOSING}")?;
+        let writer = Mutex::new(Writer { file: Some(file), unwritten: String::new(), events: 0 });
+        open.retain(|file| file.path != path);
+        Ok(open.push_mut(Arc::new(Self { path, epoch: Instant::now(), writer })).clone())
+    }
+
+    pub(super) fn add(&self, event: &Value) {
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let separator = if writer.events == 0 { "\n" } else { ",\n" };
+        writer.events += 1;
+        writer.unwritten += separator;
+        writer.unwritten += &event.to_string();
+        let full = writer.unwritten.len() >= FLUSH_BYTES;
+        drop(writer);
+        if full {
+            self.flush();
+        }
+    }
+
+    pub(super) fn flush(&self) {
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let text = std::mem::take(&mut writer.unwritten) + CLOSING;
+        let Some(file) = &mut writer.file else { return };
+        let rewound = file.seek(SeekFrom::End(-(CLOSING.len() as i64)));
+        if let Err(error) = rewound.and_then(|_| file.write_all(text.as_bytes())) {
+            writer.file = None;
+            drop(writer);
+            log::warn!(target: "polydev", "the trace {} ends here: {error}", self.path.display());
+        }
+    }
+}

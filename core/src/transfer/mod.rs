@@ -1,0 +1,127 @@
+//! Moving bytes: exact at any offset and length, and through the host where the device cannot.
+//!
+//! Nothing here orders work against other queues; that is up to the owner of the memory. Work may
+//! have been queued even when a call fails, so the owner notes [`Lane::ticket`] either way.
+
+mod direct;
+mod on_device;
+mod staged;
+
+use std::panic::Location;
+use std::ptr::NonNull;
+
+use serde_json::json;
+
+use crate::queue::{QueueId, Queues, Ticket};
+use crate::vendor::{Device, DeviceErrorKind, DeviceResult, Direction, Queue, Region, Transfer};
+use crate::{Capability, Context, Result};
+
+/// Where work goes, and on whose account.
+#[derive(Clone, Copy)]
+pub(crate) struct Lane<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) queue: QueueId,
+    /// The line of user code that caused the work.
+    pub(crate) at: &'static Location<'static>,
+    /// The name of the buffer or kernel.
+    pub(crate) subject: &'a str,
+}
+
+/// The operation of a kernel launch. The trace names it by its kernel.
+pub(crate) const LAUNCH: &str = "launch";
+
+impl Lane<'_> {
+    #[inline]
+    pub(crate) fn queues(&self) -> &Queues {
+        &self.context.0.queues
+    }
+
+    /// Covers all work that has gone through this lane.
+    #[inline]
+    pub(crate) fn ticket(&self) -> Ticket {
+        self.queues().latest(self.queue)
+    }
+
+    fn copy_alignment(&self) -> usize {
+        self.context.0.info.limits.copy_alignment
+    }
+
+    /// Puts one piece of work on the queue.
+    #[inline]
+    pub(crate) fn submit(
+        &self,
+        operation: &'static str,
+        bytes: usize,
+        work: impl FnOnce(&dyn Device, Queue<'_>) -> DeviceResult<()>,
+    ) -> Result<()> {
+        let queues = self.queues();
+        let stopwatch = self.context.0.stopwatch.as_ref();
+        let lap = stopwatch.map(|stopwatch| (stopwatch, stopwatch.start(queues, self.queue)));
+        let queued =
+            queues.driver.attempt(operation, |device| work(device, queues.handle(self.queue)));
+        queued?.map_err(|cause| match cause.kind {
+            DeviceErrorKind::OutOfMemory => self.context.out_of_memory(bytes, Some(cause)),
+            _ => queues.driver.error(operation, cause),
+        })?;
+        queues.issue(self.queue);
+        if let Some((stopwatch, lap)) = lap {
+            stopwatch.stop(queues, self.queue, lap, self.event(operation, bytes));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn event(&self, operation: &str, bytes: usize) -> serde_json::Value {
+        let at = format!("{}:{}", self.at.file(), self.at.line());
+        if operation == LAUNCH {
+            return json!({"name": self.subject, "cat": "kernel", "args": {"at": at}});
+        }
+        let args = json!({"buffer": self.subject, "bytes": bytes, "at": at});
+        json!({"name": operation, "cat": "copy", "args": args})
+    }
+
+    /// Queues one aligned transfer.
+    ///
+    /// # Safety
+    /// As for [`Device::transfer`].
+    unsafe fn transfer(&self, way: Direction, device: Region<'_>, host: NonNull<u8>) -> Result<()> {
+        let transfer = Transfer::new(way, device, host, self.queues().driver.timeout);
+        let operation = if way == Direction::Upload { "upload" } else { "download" };
+        // SAFETY: the contracts are the same.
+        self.submit(operation, device.bytes, |device, queue| unsafe {
+            device.transfer(queue, transfer)
+        })?;
+        self.finish_unless_async()
+    }
+
+    fn finish_unless_async(&self) -> Result<()> {
+        if self.context.has(Capability::AsyncCopy) {
+            Ok(())
+        } else {
+            self.queues().wait(self.ticket())
+        }
+    }
+}
+
+/// Splits `bytes` at `offset` into a head, a body and a tail, of which only the body is aligned to
+/// `unit`. The head and the tail each lie within one unit. Returns where the body starts and ends.
+fn aligned_body(offset: usize, bytes: usize, unit: usize) -> (usize, usize) {
+    let start = (offset.next_multiple_of(unit) - offset).min(bytes);
+    (start, start + (bytes - start) / unit * unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::aligned_body;
+
+    #[test]
+    fn edges_stay_within_one_unit_and_the_body_is_aligned() {
+        for (offset, bytes) in (0..9).flat_map(|offset| (1..20).map(move |bytes| (offset, bytes))) {
+            let (start, end) = aligned_body(offset, bytes, 4);
+            assert!(start == end || (offset + start) % 4 == 0 && (end - start) % 4 == 0);
+            for edge in [0..start, end..bytes].into_iter().filter(|edge| !edge.is_empty()) {
+                assert_eq!((offset + edge.start) / 4, (offset + edge.end - 1) / 4);
+            }
+        }
+    }
+}
