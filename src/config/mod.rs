@@ -1,0 +1,111 @@
+//! Configuration: defaults, then a file, then the environment, then arguments.
+
+mod environment;
+mod file;
+mod keys;
+mod serialize;
+
+use std::path::PathBuf;
+
+use keys::{Key, Value};
+
+use crate::{Error, Options, Result};
+
+/// Which device to open, and how its context behaves.
+///
+/// [`Config::load`] reads the file and the environment. [`Config::default`] reads neither. It also
+/// has serde's traits, with the keys of the file, so it can be part of a framework's own config.
+///
+/// ```
+/// use polydev::{Capability, Config};
+///
+/// let mut config = Config::default().with_device("host");
+/// config.options.disable.set(Capability::UnifiedMemory, true);
+/// config.set("memory_limit", "64 MiB")?;
+/// assert_eq!(config.open()?.memory_limit(), Some(64 << 20));
+/// # Ok::<(), polydev::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The devices to try in order, with commas between: `auto`, a backend such as `cuda`, a device
+    /// such as `opencl:1`, a part of a name, or a stable id.
+    pub device: String,
+    /// Shared libraries to load as backends.
+    pub plugins: Vec<PathBuf>,
+    /// How the context behaves.
+    pub options: Options,
+    /// A value that `device` was given, and where. A spec can be judged only once the backends are
+    /// known, and an error then names this place.
+    device_origin: Option<(String, String)>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            device: "auto".into(),
+            plugins: Vec::new(),
+            options: Options::default(),
+            device_origin: None,
+        }
+    }
+}
+
+impl PartialEq for Config {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.device, &self.plugins, &self.options)
+            == (&other.device, &other.plugins, &other.options)
+    }
+}
+
+impl Config {
+    /// The defaults, then the file that `POLYDEV_CONFIG` names or else `polydev.toml` in the working
+    /// directory, then the `POLYDEV_` variables.
+    pub fn load() -> Result<Self> {
+        let mut config = match environment::config_path() {
+            Some(path) => {
+                Self::from_file(path).map_err(|error| locate(environment::CONFIG, &error))?
+            }
+            None => file::from_working_directory()?,
+        };
+        environment::apply(&mut config)?;
+        Ok(config)
+    }
+
+    /// The same config with another device spec. An empty spec changes nothing.
+    #[must_use]
+    pub fn with_device(self, spec: &str) -> Self {
+        if spec.trim().is_empty() {
+            self
+        } else {
+            Self { device: spec.into(), device_origin: None, ..self }
+        }
+    }
+
+    /// Sets one key from text, as its variable would. On an error, nothing is changed.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        Key::named(key)?.apply(self, &Value::Text(value.into()))
+    }
+
+    /// Sets a key from the place that `origin` names.
+    fn set_from(&mut self, origin: &str, key: &Key, value: &Value) -> Result<()> {
+        key.apply(self, value).map_err(|error| locate(origin, &error))?;
+        if key.name == "device" {
+            self.device_origin = Some((self.device.clone(), origin.into()));
+        }
+        Ok(())
+    }
+
+    /// Adds the place where the device spec was set to an error about it.
+    pub(crate) fn blame_spec(&self, error: Error) -> Error {
+        match (&self.device_origin, error) {
+            (Some((spec, origin)), error @ Error::Config(_)) if *spec == self.device => {
+                locate(origin, &error)
+            }
+            (_, error) => error,
+        }
+    }
+}
+
+fn locate(origin: &str, error: &dyn std::fmt::Display) -> Error {
+    Error::Config(format!("{origin}: {error}"))
+}

@@ -1,0 +1,12 @@
+//! What polydev's own tests share: the rigs that they run on, child processes, and captured logs.
+//!
+//! A rig whose driver is missing is skipped, and says so. `scripts/test` sets `POLYDEV_TEST_REQUIRE`,
+//! which makes that a failure, and puts the simulated CUDA driver on the library path.
+
+mod child;
+mod logs;
+mod rigs;
+
+pub use child::{Child, is_child};
+pub use logs::warnings;
+pub use rigs::{BACKENDS, for_each_backend, open, skip};
