@@ -66,6 +66,7 @@ impl Guide {
             (size, pick([0.1, 0.5, 2.0], rng), pick([0.0, 1.0, 3.0], rng), pick([1.0, 3.0], rng))
         };
         let heed = pick([0.0, 1.0, 1.0, 3.0], rng);
+        let strict = pick([0.0, 0.5, 4.0], rng);
         self.style = Style { focus, roams: rng.u32(..6) == 0, snug, flush };
         self.scale = 20.0 / state.target as f32;
 
@@ -84,6 +85,7 @@ impl Guide {
                 log2(item.span().len() as f32)
                     + heed * log2(1.0 + blame)
                     + size * log2(item.size as f32)
+                    + strict * log2(item.alignment as f32)
                     + noise * rng.f32()
             };
         }
@@ -121,10 +123,14 @@ impl Guide {
     /// High for an item that should be tried early in `valley`.
     pub(super) fn promise(&self, state: &State, index: usize, valley: &Range<usize>) -> f32 {
         let item = state.item(index);
-        let top = state.floors[valley.start] + item.padded;
+        let level = state.floors[valley.start];
+        let address = item.settle(level, state.region.arena);
+        let top = address + item.padded;
+        // Alignment may leave a gap below the item: the more of the slack it takes, the worse.
+        let gap = (address - level) as f32 / (1 + state.slack[item.start]) as f32;
         let meets = [item.start == valley.start, item.end == valley.end];
         let bonuses = meets.into_iter().zip(state.walls(valley)).filter(|&(meets, _)| meets);
-        bonuses.fold(self.priorities[index], |promise, (_, wall)| {
+        bonuses.fold(self.priorities[index] - 16.0 * gap, |promise, (_, wall)| {
             promise + self.style.snug + if top == wall { self.style.flush } else { 0.0 }
         })
     }

@@ -70,7 +70,7 @@ impl Examiner {
             if address + item.size > state.target {
                 return Verdict::Dead;
             }
-            if rim == NEVER && item.span() == *span && can_reorder(state, index) {
+            if rim == NEVER && item.span() == *span && can_sink(state, index) {
                 return Verdict::Open { step: Step::Place(index), score: f32::MIN };
             }
             self.cells[cell(item.start)].inside += item.padded as i64;
@@ -194,8 +194,8 @@ impl Examiner {
     }
 }
 
-/// Whether the item can change places with its neighbours in a stack at no cost.
-fn can_reorder(state: &State, index: usize) -> bool {
+/// Whether the item can move to the bottom of any stack, lifting those that it passes.
+fn can_sink(state: &State, index: usize) -> bool {
     let item = state.item(index);
     state.region.stacks_freely
         && (item.size == item.padded || state.target.is_multiple_of(state.region.grain))
@@ -211,8 +211,14 @@ fn is_out_of_order(state: &State, guide: &Guide, index: usize, level: u64) -> bo
         return true;
     }
     let (top, below) = state.stacks[first_peer];
-    top == level
-        && guide.precedes(index, below)
-        && can_reorder(state, index)
-        && can_reorder(state, below)
+    if top != level || !guide.precedes(index, below) {
+        return false;
+    }
+    // The two must fit the same bytes in either order.
+    let fits = |index: usize, address: u64| {
+        let item = state.item(index);
+        item.settle(address, state.region.arena) == address && address + item.size <= state.target
+    };
+    let base = state.addresses[below];
+    fits(index, level) && fits(index, base) && fits(below, base + state.item(index).padded)
 }
