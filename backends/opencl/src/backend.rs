@@ -9,7 +9,7 @@ use cl3::command_queue::{
     get_command_queue_info,
 };
 use cl3::device::{CL_DEVICE_TYPE_ALL, get_device_ids};
-use cl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
+use cl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use cl3::platform::get_platform_ids;
 use polydev_core::DeviceInfo;
 use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
@@ -101,6 +101,12 @@ fn list() -> DeviceResult<Vec<Probed>> {
     }
     let platforms = match get_platform_ids() {
         Err(CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
+        Err(DLOPEN_FUNCTION_NOT_AVAILABLE) => {
+            return Err(unavailable(
+                "the OpenCL library has no clGetPlatformIDs; if OPENCL_DYLIB_PATH is empty or \
+                 names another library, unset it",
+            ));
+        }
         result => result.call("clGetPlatformIDs")?,
     };
     if platforms.is_empty() {

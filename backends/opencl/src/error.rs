@@ -39,7 +39,9 @@ pub(crate) fn invalid(message: impl Into<String>) -> DeviceError {
 fn kind(code: cl_int) -> DeviceErrorKind {
     match code {
         CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => DeviceErrorKind::OutOfMemory,
-        CL_DEVICE_NOT_AVAILABLE
+        // Our queues are valid until the driver gives up on them.
+        CL_INVALID_COMMAND_QUEUE
+        | CL_DEVICE_NOT_AVAILABLE
         | CL_CONTEXT_TERMINATED_KHR
         | CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => DeviceErrorKind::Lost,
         CL_COMPILER_NOT_AVAILABLE | DLOPEN_FUNCTION_NOT_AVAILABLE => DeviceErrorKind::Unsupported,

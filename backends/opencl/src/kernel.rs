@@ -54,7 +54,7 @@ impl Kernel {
             get_kernel_work_group_info(raw, context.device.id(), name)
                 .call("clGetKernelWorkGroupInfo")
         };
-        // PoCL would find this out on a thread of its own, and abort.
+        // At the launch, a driver would say only that it is out of resources.
         let shared = ask(CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong();
         let limit = context.device.info.limits.max_workgroup_bytes;
         if shared > limit as u64 {

@@ -24,7 +24,7 @@ impl Deref for Rig {
 /// Says that the running test is skipped, past the harness's capture of output.
 pub(crate) fn skip(reason: impl std::fmt::Display) {
     let test = std::thread::current();
-    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", test.name().unwrap_or("a test"));
+    let _ = writeln!(std::io::stderr(), "SKIPPED: {}: {reason}", test.name().unwrap_or("a test"));
 }
 
 pub(crate) fn region(memory: &Handle, range: Range<usize>) -> Region<'_> {
@@ -34,7 +34,9 @@ pub(crate) fn region(memory: &Handle, range: Range<usize>) -> Region<'_> {
 impl Rig {
     pub(crate) fn open() -> Option<Self> {
         if let Err(reason) = OpenCl.devices() {
-            assert!(std::env::var_os("POLYDEV_REQUIRE_DRIVERS").is_none(), "{reason}");
+            let required =
+                std::env::var_os("POLYDEV_TEST_REQUIRE").is_some_and(|value| !value.is_empty());
+            assert!(!required, "OpenCL is required: {reason}");
             skip(reason);
             return None;
         }
