@@ -100,6 +100,11 @@ impl Shader {
     pub fn translate(&self, dialect: Dialect) -> Result<Translation, Error> {
         on_large_stack(|| writer::translate(self, dialect))
     }
+
+    /// The number of invocations in a workgroup, which is at least one.
+    pub(crate) fn invocations(&self) -> u64 {
+        self.workgroup_size().into_iter().map(u64::from).fold(1, u64::saturating_mul)
+    }
 }
 
 impl fmt::Debug for Shader {

@@ -1,15 +1,20 @@
 //! Questions about a shader that decide how it is written. Nothing here produces C.
 
 pub(crate) mod barriers;
+pub(crate) mod stack;
 pub(crate) mod support;
 pub(crate) mod termination;
 
-use naga::{Block, Function, Module, Statement};
+use naga::valid::FunctionInfo;
+use naga::{Block, Function, Statement};
 
-/// The functions of a module, callees before their callers, and the entry point last.
-fn functions(module: &Module) -> impl Iterator<Item = &Function> {
-    let called = module.functions.iter().map(|(_, function)| function);
-    called.chain([&module.entry_points[0].function])
+use crate::Shader;
+
+/// The functions of a shader, callees before their callers, and the entry point last.
+fn functions(shader: &Shader) -> impl Iterator<Item = (&Function, &FunctionInfo)> {
+    let Shader { module, info, .. } = shader;
+    let called = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
+    called.chain([(&module.entry_points[0].function, info.get_entry_point(0))])
 }
 
 /// The blocks directly inside a statement.

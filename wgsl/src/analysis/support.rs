@@ -1,16 +1,12 @@
 //! Finds what cannot be translated, so that the writer never meets it.
 
 use naga::{
-    AddressSpace, Barrier, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Scalar,
-    Span, Statement, Type, TypeInner,
+    Barrier, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Scalar, Span,
+    Statement, Type, TypeInner,
 };
 
 use super::{children, functions};
 use crate::{Error, Shader};
-
-/// The most bytes of `function` and `private` variables. WGSL promises 8 KiB of each; a driver
-/// that keeps them on a thread's stack crashes when they do not fit.
-const MAX_PRIVATE_BYTES: u64 = 128 << 10;
 
 /// A feature's name, and where it is used.
 type Refusal = (String, Span);
@@ -35,9 +31,7 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn all(&self, shader: &Shader) -> Result<(), Refusal> {
         self.variables()?;
-        let infos = self.module.functions.iter().map(|(handle, _)| &shader.info[handle]);
-        let infos = infos.chain([shader.info.get_entry_point(0)]);
-        for (function, info) in functions(self.module).zip(infos) {
+        for (function, info) in functions(shader) {
             self.block(&function.body)?;
             for (handle, expression) in function.expressions.iter() {
                 let span = function.expressions.get_span(handle);
@@ -51,35 +45,14 @@ impl Checker<'_> {
     }
 
     fn variables(&self) -> Result<(), Refusal> {
-        let mut private = Vec::new();
         for (handle, variable) in self.module.global_variables.iter() {
             let span = self.module.global_variables.get_span(handle);
             if !variable.memory_decorations.is_empty() {
                 return Err(("`@coherent` or `@volatile`".into(), span));
             }
             self.type_inner(&self.module.types[variable.ty].inner, span)?;
-            if variable.space == AddressSpace::Private {
-                private.push((variable.ty, span));
-            }
         }
-        for locals in functions(self.module).map(|function| &function.local_variables) {
-            private
-                .extend(locals.iter().map(|(handle, local)| (local.ty, locals.get_span(handle))));
-        }
-
-        let size = |ty: Handle<Type>| {
-            u64::from(
-                self.module.types[ty].inner.try_size(self.module.to_ctx()).unwrap_or(u32::MAX),
-            )
-        };
-        let total: u64 = private.iter().map(|&(ty, _)| size(ty)).sum();
-        match private.iter().max_by_key(|&&(ty, _)| size(ty)) {
-            Some(&(_, largest)) if total > MAX_PRIVATE_BYTES => Err((
-                format!("{total} bytes of variables an invocation (over {MAX_PRIVATE_BYTES})"),
-                largest,
-            )),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     fn type_inner(&self, ty: &TypeInner, span: Span) -> Result<(), Refusal> {

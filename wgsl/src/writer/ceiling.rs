@@ -136,7 +136,7 @@ impl Body<'_, '_> {
 
     fn ceiling_of_input(&self, value: Handle<Expression>) -> Option<Ceiling> {
         if self.built_in(value) == Some(BuiltIn::LocalInvocationIndex) {
-            return u32::try_from(self.invocations() - 1).ok().map(Ceiling::Known);
+            return u32::try_from(self.program.shader.invocations() - 1).ok().map(Ceiling::Known);
         }
         let Expression::AccessIndex { base, index } = self.function.expressions[value] else {
             return None;

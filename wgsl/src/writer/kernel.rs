@@ -12,7 +12,7 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 impl Body<'_, '_> {
     /// Writes the entry point, with the parameters that [`crate::Translation`] describes.
     pub(super) fn kernel(mut self, name: &str) -> String {
-        let ([x, y, z], invocations) = (self.size(), self.invocations());
+        let ([x, y, z], invocations) = (self.size(), self.program.shader.invocations());
         self.line(self.library.dialect.pick(
             format!("extern \"C\" __global__ void __launch_bounds__({invocations}) {name}("),
             format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {name}("),
@@ -40,10 +40,6 @@ impl Body<'_, '_> {
 
     pub(super) fn size(&self) -> [u32; 3] {
         self.program.shader.workgroup_size()
-    }
-
-    pub(super) fn invocations(&self) -> u64 {
-        self.size().into_iter().map(u64::from).fold(1, u64::saturating_mul)
     }
 
     fn binding_parameters(&mut self) {
@@ -141,8 +137,10 @@ impl Body<'_, '_> {
                 self.zero_together(&element, base, copies * length);
             }
             _ => {
-                let (zero, step) =
-                    (self.library.zero(&TypeResolution::Handle(ty)), self.invocations());
+                let (zero, step) = (
+                    self.library.zero(&TypeResolution::Handle(ty)),
+                    self.program.shader.invocations(),
+                );
                 let store = |number: &str| format!("{} = {zero};", lvalue.replace('#', number));
                 self.line(match u64::from(copies).cmp(&step) {
                     std::cmp::Ordering::Less => {

@@ -20,13 +20,14 @@ use self::globals::Globals;
 use self::lockstep::Mode;
 use self::place::Place;
 use crate::analysis::barriers::Barriers;
-use crate::analysis::support;
+use crate::analysis::{stack, support};
 use crate::library::Library;
 use crate::syntax::{Names, indent};
 use crate::{Dialect, Error, Shader, Translation};
 
 pub(crate) fn translate(shader: &Shader, dialect: Dialect) -> Result<Translation, Error> {
     support::check(shader)?;
+    stack::check(shader, dialect)?;
 
     let module = &shader.module;
     let mut names = Names::default();

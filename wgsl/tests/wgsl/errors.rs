@@ -45,6 +45,20 @@ fn what_is_left_out_is_refused_by_name_with_its_line() {
 }
 
 #[test]
+fn a_workgroup_whose_variables_would_overflow_a_cpu_stack_is_refused() {
+    let source = |calls: usize| {
+        let calls = "scratch(i);".repeat(calls);
+        format!(
+            "fn scratch(i: u32) {{ var list: array<u32, 4096>; list[i] = 1; }}
+            @compute @workgroup_size(256) fn main(@builtin(local_invocation_index) i: u32) {{ {calls} }}"
+        )
+    };
+    let translate = |calls, dialect| Shader::parse(&source(calls), None, &[])?.translate(dialect);
+    assert!(translate(1, Dialect::OpenClC).is_ok() && translate(2, Dialect::CudaC).is_ok());
+    assert_mentions(&translate(2, Dialect::OpenClC).unwrap_err(), &["32768 bytes", "line 1"]);
+}
+
+#[test]
 fn invalid_wgsl_shows_its_line_and_column() {
     let error = error(&module("// é", "let é = missing;"), &[]);
     assert_mentions(&error, &["`missing`", "line 3, column 9: let é = missing;"]);
