@@ -262,8 +262,8 @@ impl Drop for Shared {
         self.host.close(queues);
         self.pool.close(queues);
         if !finished {
-            // Closing a device with work under way could hang.
-            std::mem::forget(queues.clone());
+            // Closing a device or unloading a program with work under way could hang.
+            std::mem::forget((queues.clone(), std::mem::take(&mut self.programs)));
         }
     }
 }

@@ -103,7 +103,8 @@ impl<'a> DeviceGuard<'a> {
     ///
     /// # Safety
     /// The caller's work stays within the memory, writes it only if this guard is for writing, and
-    /// is on [`NativeMemory::queue`] before the guard is dropped. Dropping it records the fence.
+    /// is on [`NativeMemory::queue`] before the guard is dropped or forgotten. Dropping it records
+    /// the fence.
     pub unsafe fn native(&self) -> Result<NativeMemory> {
         let queues = &self.view.context().0.queues;
         let queue = queues.export(self.queue)?;

@@ -77,7 +77,7 @@ impl Lane<'_> {
         let finished = self.queues().wait_twice(self.ticket());
         if finished.is_err() {
             // The copy may still read the source, which must so stay mapped.
-            std::mem::forget((from.clone(), source.context.clone()));
+            std::mem::forget((from.clone(), source.context.0.queues.clone()));
         }
         self.context.0.counters.across.count(to.bytes);
         finished.map(|()| true)
