@@ -1,6 +1,6 @@
 //! What the backend makes of the driver, below the core. It runs on the simulated driver.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use std::ptr::NonNull;
 use std::time::Duration;

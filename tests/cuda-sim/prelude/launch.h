@@ -49,10 +49,6 @@ static Fiber fibers[max_threads];
 static Fiber* running;
 static void* scheduler;
 
-#ifndef __x86_64__
-#error "the simulator switches stacks on x86-64 only"
-#endif
-
 // Saves this stack in *from and resumes the stack `to`. A stack's top is the address to resume at.
 __attribute__((always_inline)) inline void switch_stack(void** from, void* to) {
     asm volatile(

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::Mutex;
@@ -54,12 +55,17 @@ impl Child {
         Self { no_driver: true, ..self }
     }
 
-    /// Runs `body` there, and panics unless the child exits with 0 and nothing on standard error.
+    /// Runs `body` there, and panics unless the child exits with 0 and none of its threads panics.
     #[track_caller]
     pub fn run(self, body: impl FnOnce()) {
         if let Some(output) = self.output(body) {
             let errors = String::from_utf8_lossy(&output.stderr);
-            assert!(output.status.success() && errors.is_empty(), "{}\n{errors}", output.status);
+            let passed = output.status.success() && !errors.contains("panicked");
+            assert!(passed, "the child ended with {}\n{errors}", output.status);
+            for line in errors.lines().filter(|line| line.starts_with("SKIPPED")) {
+                // Past the harness, which would hide it.
+                let _ = writeln!(std::io::stderr(), "{line}");
+            }
         }
     }
 

@@ -5,7 +5,7 @@
 //! tests: [`Child`] runs one in a process with a simulator of its own, where [`set`] and [`count`]
 //! reach it.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod api;
 mod child;

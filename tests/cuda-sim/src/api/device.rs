@@ -76,8 +76,8 @@ extern "C" fn cuDriverGetVersion(version: Out<i32>) -> Code {
     call("cuDriverGetVersion", format_args!(""), |_| version.set(12090))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuGetErrorName(code: Code, name: Out<*const u8>) -> Code {
+/// No exported function calls another, so that a test can hide any one of them.
+fn get_name(code: Code, name: Out<*const u8>) -> Code {
     let known = status::name(code);
     match (name.set(known.map_or(std::ptr::null(), str::as_ptr)), known) {
         (Ok(()), Some(_)) => SUCCESS,
@@ -86,8 +86,13 @@ extern "C" fn cuGetErrorName(code: Code, name: Out<*const u8>) -> Code {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuGetErrorName(code: Code, name: Out<*const u8>) -> Code {
+    get_name(code, name)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuGetErrorString(code: Code, text: Out<*const u8>) -> Code {
-    cuGetErrorName(code, text)
+    get_name(code, text)
 }
 
 #[unsafe(no_mangle)]

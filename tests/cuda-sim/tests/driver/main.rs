@@ -1,6 +1,6 @@
 //! Tests of the simulator itself, through cudarc's bindings: it is as harsh as it claims to be.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 // Nearly every line calls the driver, and many break its rules on purpose.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
