@@ -1,0 +1,112 @@
+//! What the demo prints.
+
+use std::fmt;
+use std::time::Duration;
+
+use polydev::{Comparison, Degradation, Selection, Stats};
+use serde::Serialize;
+
+use super::tensors::{Format, Skipped};
+use crate::report::{printable, size, table};
+
+/// JSON has no NaN or infinity, so such a figure is `null` there.
+#[derive(Serialize)]
+pub(super) struct Row {
+    pub(super) name: String,
+    pub(super) dtype: Format,
+    pub(super) elements: usize,
+    pub(super) min: f64,
+    pub(super) max: f64,
+    pub(super) mean: f64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Outcome {
+    device: String,
+    device_name: String,
+    reason: String,
+    passed_over: Vec<String>,
+    tensors: Vec<Row>,
+    skipped: Vec<Skipped>,
+    bytes: u64,
+    seconds: f64,
+    stats: Stats,
+    degradations: Vec<Degradation>,
+    comparisons: Vec<Comparison>,
+}
+
+impl Outcome {
+    pub(super) fn new(
+        selection: &Selection,
+        tensors: Vec<Row>,
+        skipped: Vec<Skipped>,
+        bytes: u64,
+        took: Duration,
+    ) -> Self {
+        let context = &selection.context;
+        Self {
+            device: context.info().id(),
+            device_name: context.info().name.clone(),
+            reason: selection.reason.clone(),
+            passed_over: selection.passed_over.clone(),
+            tensors,
+            skipped,
+            bytes,
+            seconds: took.as_secs_f64(),
+            stats: context.stats(),
+            degradations: context.degradations(),
+            comparisons: context.comparisons(),
+        }
+    }
+}
+
+fn figure(value: f64) -> String {
+    let plain = value == 0.0 || (1e-4..1e7).contains(&value.abs());
+    if plain { format!("{value:.6}") } else { format!("{value:.4e}") }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rows =
+            vec![["TENSOR", "TYPE", "ELEMENTS", "MIN", "MAX", "MEAN"].map(String::from).to_vec()];
+        for row in &self.tensors {
+            let head = [
+                printable(&row.name),
+                format!("{:?}", row.dtype).to_uppercase(),
+                row.elements.to_string(),
+            ];
+            rows.push(head.into_iter().chain([row.min, row.max, row.mean].map(figure)).collect());
+        }
+        writeln!(f, "{}", table(&rows, 2))?;
+        for Skipped { name, reason } in &self.skipped {
+            writeln!(f, "Skipped:  {}: {reason}", printable(name))?;
+        }
+        writeln!(
+            f,
+            "Device:   {} ({}), since {}",
+            self.device,
+            printable(&self.device_name),
+            self.reason
+        )?;
+        self.passed_over
+            .iter()
+            .try_for_each(|reason| writeln!(f, "          passed over {}", printable(reason)))?;
+
+        let (count, bytes, rate) =
+            (self.tensors.len(), size(self.bytes), size((self.bytes as f64 / self.seconds) as u64));
+        writeln!(
+            f,
+            "Checked:  {count} tensors match the host: {bytes} in {:.2} s, or {rate}/s",
+            self.seconds
+        )?;
+        let (up, down) = (size(self.stats.bytes_uploaded), size(self.stats.bytes_downloaded));
+        writeln!(f, "Moved:    {up} up, {down} down")?;
+        self.comparisons.iter().try_for_each(|comparison| writeln!(f, "Compared: {comparison}"))?;
+        if self.degradations.is_empty() {
+            writeln!(f, "Degraded: nothing")?;
+        }
+        self.degradations
+            .iter()
+            .try_for_each(|each| writeln!(f, "Degraded: {each} ({} times)", each.count))
+    }
+}

@@ -1,0 +1,71 @@
+//! The `polydev` command. Each subcommand is one module with `Args` and `run`.
+//!
+//! Results go to standard output, and logs and progress to standard error. The exit status is 0 on
+//! success, 1 on failure and 2 on bad usage.
+
+mod demo;
+mod devices;
+mod plan;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use polydev::Config;
+
+/// One interface to CUDA, OpenCL and wgpu devices.
+#[derive(Parser)]
+#[command(name = "polydev", version)]
+struct Cli {
+    /// The device: auto, a backend (cuda), a device (opencl:1), a part of a name, a stable id, or a
+    /// list of these to try in order [default: from POLYDEV_DEVICE or polydev.toml, else auto]
+    #[arg(long, global = true, value_name = "SPEC")]
+    device: Option<String>,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List devices and their capabilities, and why each missing backend is missing
+    Devices,
+    /// Send a model's tensors through a kernel on the device, and check the results
+    Demo(demo::Args),
+    /// Pack buffers with known lifetimes into one arena
+    Plan(plan::Args),
+}
+
+impl Cli {
+    fn config(&self) -> polydev::Result<Config> {
+        Ok(Config::load()?.with_device(self.device.as_deref().unwrap_or_default()))
+    }
+
+    fn run(&self) -> anyhow::Result<()> {
+        match &self.command {
+            Command::Devices => devices::run(&self.config()?, self.device.is_some(), self.json),
+            Command::Demo(args) => demo::run(args, &self.config()?, self.json),
+            Command::Plan(args) => plan::run(args, self.json),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("polydev=warn"))
+        .format(|out, record| writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args()))
+        .init();
+    let is_closed_pipe = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    };
+    match cli.run() {
+        Err(error) if !is_closed_pipe(&error) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
