@@ -1,5 +1,6 @@
 //! The part of a framework that calls OpenCL itself.
 
+use std::io::{Write, stderr};
 use std::ptr::{from_ref, null, null_mut};
 
 use cl3::command_queue::*;
@@ -98,4 +99,15 @@ pub(crate) fn double(queue: cl_command_queue, from: cl_mem, to: cl_mem, count: u
 pub(crate) fn increment() -> Kernel {
     let source = "kernel void increment(global uchar *x) { x[get_global_id(0)] += 1; }";
     unsafe { Kernel::new("increment").opencl_c(source) }
+}
+
+/// Opens the first device if it is PoCL's. On another driver, says that the test is skipped.
+pub(crate) fn pocl(settings: &[(&str, &str)]) -> Option<Context> {
+    let ctx = open("opencl", settings)?;
+    if ctx.info().driver.starts_with("Portable Computing Language") {
+        return Some(ctx);
+    }
+    // Straight to the stream: the harness hides what a passing test prints.
+    writeln!(stderr(), "SKIPPED: {} needs PoCL", std::thread::current().name().unwrap()).unwrap();
+    None
 }

@@ -1,12 +1,14 @@
 //! A program's own driver calls on polydev's memory.
 
-use std::io::{Write, stderr};
-
+use cl3::command_queue::{
+    CL_QUEUE_CONTEXT, enqueue_barrier_with_wait_list, get_command_queue_info,
+};
+use cl3::event::{create_user_event, set_user_event_status};
 use cl3::memory::{CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, release_mem_object};
 use polydev::{Arena, Context, Error, NativeMemory, SyncedMemory};
 use polydev_test_support::open;
 
-use crate::framework::{double, fill, increment, read, sub_buffer};
+use crate::framework::{double, fill, increment, pocl, read, sub_buffer};
 
 fn with_and_without_unified_memory(test: impl Fn(&Context)) {
     for settings in [&[][..], &[("disable", "unified-memory")]] {
@@ -90,19 +92,12 @@ fn pooled_and_planned_pieces_of_odd_sizes_can_be_bound() {
 
 #[test]
 fn a_failed_command_gives_an_error_and_never_old_bytes() {
-    use cl3::command_queue::*;
-    use cl3::event::{create_user_event, set_user_event_status};
-
-    let Some(ctx) = open("opencl", &[("disable", "unified-memory")]) else { return };
+    let Some(ctx) = pocl(&[("disable", "unified-memory")]) else { return };
     let safe = SyncedMemory::from_slice(&ctx, &[1u8; 4]).unwrap();
     let mut x = SyncedMemory::from_slice(&ctx, &[1u8; 4]).unwrap();
     let kernel = increment();
     ctx.launch(&kernel).read_write(&mut x).run(4).unwrap();
     assert_eq!(x.host().unwrap()[..], [2; 4]);
-    if !ctx.info().driver.starts_with("Portable Computing Language") {
-        // Oclgrind cannot hold a queue. This goes past the harness's capture of output.
-        return writeln!(stderr(), "SKIPPED: failing a command needs PoCL").unwrap();
-    }
 
     let queue = unsafe { ctx.default_stream().native() }.unwrap().pointer().unwrap();
     let context = get_command_queue_info(queue, CL_QUEUE_CONTEXT).unwrap().to_ptr();

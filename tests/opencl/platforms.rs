@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use polydev::{Config, Error, SyncedMemory};
 use polydev_test_support::{Child, is_child, open};
 
-use crate::framework::increment;
+use crate::framework::{increment, pocl};
 
 fn assert_unavailable_because(cause: &str) {
     let error = Config::default().with_device("opencl").open().unwrap_err();
@@ -46,10 +46,8 @@ fn a_loader_with_no_platform_is_reported() {
 fn data_and_kernels_move_between_two_devices() {
     Child::new().env("POCL_DEVICES", "pthread pthread").run(|| {
         for settings in [&[][..], &[("disable", "unified-memory")]] {
-            let (Some(a), Some(b)) = (open("opencl:0", settings), open("opencl:1", settings))
-            else {
-                return;
-            };
+            let Some(a) = pocl(settings) else { return };
+            let b = open("opencl:1", settings).unwrap();
             assert_eq!([a.info().id(), b.info().id()], ["opencl:0", "opencl:1"]);
             let kernel = increment();
             let mut x = SyncedMemory::from_slice(&a, &[1u8; 999]).unwrap();
@@ -72,10 +70,7 @@ fn data_and_kernels_move_between_two_devices() {
 #[test]
 fn memory_that_the_system_refuses_is_an_error() {
     Child::new().run(|| {
-        let Some(ctx) = open("opencl", &[("disable", "unified-memory")]) else { return };
-        if ctx.info().kind != polydev::DeviceKind::Software {
-            return eprintln!("SKIPPED: the device's memory is not this process's");
-        }
+        let Some(ctx) = pocl(&[("disable", "unified-memory")]) else { return };
         let bytes = ctx.info().limits.max_buffer_bytes.min(1 << 30);
         let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
         let pages: u64 = statm.split(' ').next().unwrap().parse().unwrap();
