@@ -10,9 +10,6 @@ use naga::{
 /// workgroups of the whole grid. Each is a `vec3u` and its padding.
 pub(crate) type Origin = [[u32; 4]; 3];
 
-const READ_WRITE: AddressSpace =
-    AddressSpace::Storage { access: StorageAccess::LOAD.union(StorageAccess::STORE) };
-
 /// Moves every buffer to group 0 and numbers them from 0, so that a launch needs one bind group.
 /// Returns where each was.
 pub(crate) fn gather_bindings(module: &mut Module) -> Vec<ResourceBinding> {
@@ -25,18 +22,9 @@ pub(crate) fn gather_bindings(module: &mut Module) -> Vec<ResourceBinding> {
 /// wgpu refuses a dispatch that binds one buffer both read-only and read-write, whatever the
 /// ranges, and a launch's arguments often come from one of the pool's buffers.
 pub(crate) fn make_storage_writable(module: &mut Module) {
-    let read_only = AddressSpace::Storage { access: StorageAccess::LOAD };
     for (_, variable) in module.global_variables.iter_mut() {
-        if variable.space == read_only {
-            variable.space = READ_WRITE;
-        }
-    }
-    for argument in module.functions.iter_mut().flat_map(|(_, function)| &mut function.arguments) {
-        if let TypeInner::Pointer { base, space } = module.types[argument.ty].inner
-            && space == read_only
-        {
-            let inner = TypeInner::Pointer { base, space: READ_WRITE };
-            argument.ty = module.types.insert(Type { name: None, inner }, Span::UNDEFINED);
+        if let AddressSpace::Storage { access } = &mut variable.space {
+            *access |= StorageAccess::STORE;
         }
     }
 }

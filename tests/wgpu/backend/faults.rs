@@ -4,13 +4,11 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-use polydev_core::vendor::{Arg, DeviceErrorKind, Direction, Handle, Native, Transfer};
-use polydev_wgpu::wgpu::{self, BufferUsages};
+use polydev::vendor::{Arg, DeviceErrorKind, Direction, Handle, Native, Transfer};
+use polydev::wgpu::wgpu::{self, BufferUsages};
 
-use crate::rig::{Rig, TIMEOUT, at};
-
-const USAGE: BufferUsages =
-    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+use super::rig::{Rig, TIMEOUT, at};
+use crate::framework::USAGE;
 
 fn buffer(rig: &Rig, size: u64, usage: BufferUsages, mapped_at_creation: bool) -> wgpu::Buffer {
     rig.raw.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation })
@@ -115,6 +113,6 @@ fn an_unusable_buffer_is_refused_at_import() {
 #[test]
 fn another_devices_queue_is_not_adopted() {
     let (Some(rig), Some(other)) = (Rig::new(), Rig::new()) else { return };
-    let error = polydev_wgpu::adopt(rig.raw.clone(), other.raw.queue()).err().unwrap();
+    let error = polydev::wgpu::adopt(rig.raw.clone(), other.raw.queue()).err().unwrap();
     assert_eq!(error.kind, DeviceErrorKind::InvalidArgument);
 }

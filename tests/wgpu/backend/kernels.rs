@@ -1,10 +1,11 @@
 //! Compiling and launching.
 
-use polydev_core::Language;
-use polydev_core::vendor::{Arg, Code, DeviceErrorKind};
-use polydev_wgpu::wgpu;
+use polydev::Language;
+use polydev::vendor::{Arg, Code, DeviceErrorKind};
+use polydev::wgpu::wgpu;
+use polydev_test_support::skip;
 
-use crate::rig::{Rig, at, counting};
+use super::rig::{Rig, at, counting};
 
 const ADD: &str = "
     @group(9) @binding(70000) var<uniform> amount: u32;
@@ -125,7 +126,7 @@ fn a_cached_bind_group_does_not_keep_a_freed_buffer() {
     rig.launch(&add, &args, [1; 3]).unwrap();
     assert!(rig.finish().unwrap());
     let Some(before) = rig.allocated_bytes() else {
-        return eprintln!("skipped: this graphics API does not report its allocations");
+        return skip("wgpu allocations", "this graphics API does not report them");
     };
     drop(memory);
     assert!(rig.allocated_bytes().unwrap() <= before - (16 << 20));

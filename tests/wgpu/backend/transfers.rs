@@ -3,10 +3,11 @@
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use polydev_core::Capability;
-use polydev_core::vendor::{Direction, Transfer};
+use polydev::Capability;
+use polydev::vendor::{Direction, Transfer};
+use polydev_test_support::skip;
 
-use crate::rig::{Rig, TIMEOUT, at, counting};
+use super::rig::{Rig, TIMEOUT, at, counting};
 
 const MIB: usize = 1 << 18;
 
@@ -113,7 +114,7 @@ fn threads_that_share_the_queue_each_get_their_own_bytes() {
 fn timestamps_keep_their_order_across_batches() {
     let Some(rig) = Rig::new() else { return };
     if !rig.device.describe().capabilities.has(Capability::Timestamps) {
-        return eprintln!("skipped: the adapter has no timestamps");
+        return skip("wgpu timestamps", "the adapter has none");
     }
     let memory = rig.words(MIB);
     let stamp = |index: u32| {

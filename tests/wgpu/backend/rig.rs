@@ -3,11 +3,13 @@
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use polydev_core::Language;
-use polydev_core::vendor::{
+use polydev::Language;
+use polydev::vendor::{
     Arg, Code, Device, DeviceResult, Direction, Handle, Launch, Program, Region, Transfer,
 };
-use polydev_wgpu::wgpu;
+use polydev::wgpu::wgpu;
+
+use crate::framework::Framework;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -21,17 +23,9 @@ impl Rig {
         Self::with_limits(wgpu::Limits::default())
     }
 
-    pub(crate) fn with_limits(required_limits: wgpu::Limits) -> Option<Self> {
-        let instance =
-            wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-        let adapter = pollster::block_on(instance.request_adapter(&Default::default())).ok()?;
-        let timers =
-            wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS;
-        let required_features = adapter.features() & timers;
-        let wanted =
-            wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
-        let (raw, queue) = pollster::block_on(adapter.request_device(&wanted)).unwrap();
-        Some(Self { device: polydev_wgpu::adopt(raw.clone(), queue).unwrap(), raw })
+    pub(crate) fn with_limits(limits: wgpu::Limits) -> Option<Self> {
+        let Framework { device: raw, queue } = Framework::with_limits(limits)?;
+        Some(Self { device: polydev::wgpu::adopt(raw.clone(), queue).unwrap(), raw })
     }
 
     pub(crate) fn words(&self, count: usize) -> Handle {
