@@ -36,7 +36,8 @@ fn pinned(bytes: usize) -> *mut std::ffi::c_void {
 }
 
 fn poll(event: CUevent) -> CUresult {
-    (0..100).map(|_| unsafe { cuEventQuery(event) }).last().unwrap()
+    let mut answers = (0..100).map(|_| unsafe { cuEventQuery(event) });
+    answers.find(|&answer| answer != CUDA_ERROR_NOT_READY).unwrap_or(CUDA_ERROR_NOT_READY)
 }
 
 #[test]
