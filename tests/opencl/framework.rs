@@ -108,6 +108,6 @@ pub(crate) fn pocl(settings: &[(&str, &str)]) -> Option<Context> {
         return Some(ctx);
     }
     // Straight to the stream: the harness hides what a passing test prints.
-    writeln!(stderr(), "SKIPPED: {} needs PoCL", std::thread::current().name().unwrap()).unwrap();
+    let _ = writeln!(stderr(), "SKIPPED: {} needs PoCL", std::thread::current().name().unwrap());
     None
 }

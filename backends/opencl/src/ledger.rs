@@ -13,7 +13,8 @@ use crate::event::Event;
 use crate::object::lock;
 
 /// A program that never waits has its finished commands dropped after this many new ones.
-const SWEEP_EVERY: u32 = 16;
+/// Sweeping more often contends with the driver for the event of the running command.
+const SWEEP_EVERY: u32 = 256;
 
 #[derive(Default)]
 pub(crate) struct Ledger(Mutex<State>);
