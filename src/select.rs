@@ -1,7 +1,10 @@
 //! Opening the first device of a spec that will open.
 
+use std::sync::Arc;
+
 use crate::registry::{self, Entry};
 use crate::spec::{self, Item};
+use crate::vendor::{Backend, Device, DeviceResult};
 use crate::{Config, Context, DeviceInfo, DeviceKind, Error, Result};
 
 /// Opens the first device of `spec` that will open, such as `"cuda, opencl:1, host"`. Everything
@@ -25,6 +28,15 @@ pub struct Selection {
     pub reason: String,
     /// What was tried before it, each with the reason why it was passed over.
     pub passed_over: Vec<String>,
+    backend: Arc<dyn Backend>,
+}
+
+impl Selection {
+    /// Opens the same device again as its backend's own [`Device`], with no context round it: to
+    /// check it, to wrap it, or to call it directly.
+    pub fn open_raw(&self) -> DeviceResult<Box<dyn Device>> {
+        self.backend.open(self.context.info().index)
+    }
 }
 
 impl Config {
@@ -52,7 +64,9 @@ impl Config {
             if let Some((context, reason)) = chosen {
                 let info = context.info();
                 log::info!(target: "polydev", "opened {} ({}): {reason}", info.id(), info.name);
-                return Ok(Selection { context, reason, passed_over: search.passed_over });
+                let entry = backends.iter().find(|entry| entry.name() == info.backend);
+                let backend = entry.expect("a context has its backend's name").backend.clone();
+                return Ok(Selection { context, reason, passed_over: search.passed_over, backend });
             }
         }
         let reasons = search.passed_over.join("\n  ");
