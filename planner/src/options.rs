@@ -47,7 +47,7 @@ impl Options {
     }
 
     /// Stops after this much work, and not by the clock, so that one version of the planner gives
-    /// the same plan on every run and machine. A unit is roughly a microsecond. The search then
+    /// the same plan on every run, whatever the load. A unit is roughly a microsecond. The search then
     /// uses one thread. Replaces the time limit.
     pub fn work_budget(self, units: u64) -> Self {
         Self { effort: Effort::Work(units), ..self }

@@ -93,7 +93,11 @@ impl<W: Write> Canvas<W> {
         self.text(LEFT - 8.0, TOP - 22.0, "end", "offset")?;
 
         let step = 10_u64.pow((self.duration / 2).max(1).ilog10());
-        let step = step * if self.duration / step > 10 { 2 } else { 1 };
+        let step = match self.duration / step {
+            ..5 if step > 1 => step / 2,
+            11.. => step * 2,
+            _ => step,
+        };
         let first = (-i128::from(self.start)).rem_euclid(step.into()) as u64;
         for elapsed in (0..=20).filter_map(|n| step.checked_mul(n)?.checked_add(first)) {
             if elapsed <= self.duration {
@@ -142,7 +146,7 @@ impl<W: Write> Canvas<W> {
                 let y = self.y(self.bases[arena]);
                 writeln!(self.out, r##"<path d="M{LEFT} {y:.1}h{WIDTH}" stroke="#000"/>"##)?;
                 if y - self.y(self.bases[arena] + plan.arena_sizes()[arena]) >= 16.0 {
-                    self.text(LEFT + 4.0, y - 4.0, "start", format!("arena {arena}"))?;
+                    self.text(LEFT + WIDTH - 4.0, y - 4.0, "end", format!("arena {arena}"))?;
                 }
             }
         }

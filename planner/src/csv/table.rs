@@ -76,6 +76,7 @@ impl Table {
             other_cells.extend(header.others.iter().map(|&(position, _)| row.cell_at(position)));
         }
         refuse_duplicates(&buffers, &lines)?;
+        refuse_totals(&buffers, &lines)?;
         let problem = Problem::new(buffers).map_err(|error| match error {
             Error::InvalidBuffer { index, .. } => {
                 Error::Csv { line: lines[index], reason: error.to_string() }
@@ -149,6 +150,18 @@ fn refuse_duplicates(buffers: &[Buffer], lines: &[u64]) -> Result<()> {
                 format!("duplicate id {}, first used on line {first}", excerpt(&buffer.id));
             return Err(Error::Csv { line, reason });
         }
+    }
+    Ok(())
+}
+
+/// A spreadsheet's row of totals would pass for one huge buffer.
+fn refuse_totals(buffers: &[Buffer], lines: &[u64]) -> Result<()> {
+    if let ([rest @ .., last], [_, _, .., line]) = (buffers, lines)
+        && last.id.to_lowercase().contains("total")
+        && u128::from(last.size) == rest.iter().map(|buffer| u128::from(buffer.size)).sum()
+    {
+        let reason = "this looks like a row of totals; delete it, or rename the buffer".to_owned();
+        return Err(Error::Csv { line: *line, reason });
     }
     Ok(())
 }

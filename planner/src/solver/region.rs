@@ -9,7 +9,7 @@ pub(super) struct Region {
     /// The free items, over the region's own sections, sorted by span and size.
     pub(super) items: Vec<Item>,
     /// For each item, its index in the model.
-    origins: Vec<usize>,
+    pub(super) origins: Vec<usize>,
     /// For each section, the lowest address that is free.
     pub(super) floors: Vec<u64>,
     /// For each section, the addresses that are taken.

@@ -30,7 +30,7 @@ pub(super) struct Repair<'a> {
     /// This thread's plan. It is valid between any two steps.
     addresses: Vec<u64>,
     target: u64,
-    /// The items that were above the target, the highest last.
+    /// The items that were above the target. The last, at first the highest, is lowered next.
     offenders: Vec<usize>,
     /// How much of the way to the goal the target lies.
     ambition: f64,
@@ -104,7 +104,11 @@ impl<'a> Repair<'a> {
         for _ in 0..ATTEMPTS {
             match search::attempt(&region, target, PATIENCE, &mut guide, rng, meter) {
                 Outcome::Found(found) => {
+                    let mut lifted = region.origins.clone();
+                    lifted.retain(|&index| self.top(index) <= self.target);
                     region.copy_back(&found, &mut self.addresses);
+                    lifted.retain(|&index| self.top(index) > self.target);
+                    self.offenders.splice(..0, lifted);
                     return true;
                 }
                 Outcome::Impossible => break,

@@ -92,6 +92,13 @@ fn a_bad_row_gets_its_line_and_cause() {
 }
 
 #[test]
+fn a_row_of_totals_is_not_taken_for_a_buffer() {
+    let with_last = |row| read(format!("{HEADER}a,0,2,8\nb,1,3,4\n{row}\n"));
+    assert!(with_last("Total,1,5,12").unwrap_err().starts_with("line 4: this looks like a row of"));
+    assert!(with_last("total,1,5,4").is_ok());
+}
+
+#[test]
 fn a_bad_header_is_explained() {
     for (text, cause) in [
         ("", "the file is empty"),

@@ -52,20 +52,16 @@ impl Examiner {
         let ceiling = state.ceilings[span.clone()].iter().copied().min().unwrap_or(NEVER);
         // If nothing rests on the floor, then nothing lies below this.
         let rim = walls[0].min(walls[1]).min(ceiling);
-        let cell = |section: usize| section - span.start;
+        meter.spend(20 + 2 * span.len());
+
+        let within = |&index: &usize| state.item(index).end <= span.end;
         self.cells.clear();
         self.cells.resize(span.len() + 1, Cell::default());
         self.candidates.clear();
-        meter.spend(20 + 2 * span.len());
-
         // The lowest that any item within the valley could end, and any candidate.
         let (mut lowest_top, mut lowest_candidate_top) = (NEVER, NEVER);
-        for index in state.starting_in(span) {
+        for index in state.starting_in(span).filter(within) {
             let item = state.item(index);
-            meter.spend(2);
-            if item.end > span.end {
-                continue;
-            }
             let address = item.settle(level, state.region.arena);
             if address + item.size > state.target {
                 return Verdict::Dead;
@@ -73,22 +69,20 @@ impl Examiner {
             if rim == NEVER && item.span() == *span && can_sink(state, index) {
                 return Verdict::Open { step: Step::Place(index), score: f32::MIN };
             }
-            self.cells[cell(item.start)].inside += item.padded as i64;
-            self.cells[cell(item.end)].inside -= item.padded as i64;
+            self.cells[item.start - span.start].inside += item.padded as i64;
+            self.cells[item.end - span.start].inside -= item.padded as i64;
             let top = address + item.padded;
             lowest_top = lowest_top.min(top);
-            if state.bans[index] == level || is_out_of_order(state, guide, index, level) {
-                continue;
+            let may_be_blocked = top > ceiling || address > level;
+            let blocks = |s: usize| top > state.ceilings[s] || address - level > state.slack[s];
+            meter.spend(3 + if may_be_blocked { item.span().len() / 2 } else { 0 });
+            if state.bans[index] != level
+                && !is_out_of_order(state, guide, index, level)
+                && !(may_be_blocked && item.span().any(blocks))
+            {
+                lowest_candidate_top = lowest_candidate_top.min(top);
+                self.candidates.push(index);
             }
-            if top > ceiling || address > level {
-                meter.spend(item.span().len() / 2);
-                if item.span().any(|s| top > state.ceilings[s] || address - level > state.slack[s])
-                {
-                    continue;
-                }
-            }
-            lowest_candidate_top = lowest_candidate_top.min(top);
-            self.candidates.push(index);
         }
         if lowest_top == NEVER && walls == [NEVER; 2] {
             return Verdict::Done;
