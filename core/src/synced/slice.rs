@@ -249,6 +249,18 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         self.0.view.fill(bytemuck::bytes_of(&value), Location::caller())
     }
 
+    /// Fills it with copies of `pattern`, whose length divides its own.
+    #[track_caller]
+    pub fn fill_pattern(&mut self, pattern: &[T]) -> Result<()> {
+        if pattern.is_empty() || !self.0.len.is_multiple_of(pattern.len()) {
+            let (len, period) = (self.0.len, pattern.len());
+            return Err(Error::invalid(format!(
+                "cannot fill {len} elements with a pattern of {period}"
+            )));
+        }
+        self.0.view.fill(bytemuck::cast_slice(pattern), Location::caller())
+    }
+
     /// Copies `from`, which has the same length, into the host copy.
     #[track_caller]
     pub fn copy_from_slice(&mut self, from: &[T]) -> Result<()> {

@@ -1,0 +1,56 @@
+//! Configuration.
+
+use std::ffi::c_char;
+use std::sync::{Mutex, PoisonError};
+
+use crate::ffi::text;
+use crate::registry::{Object, create, get, optional, remove};
+use crate::status::{Result, Status, call};
+
+/// Which device to open, and how its context behaves.
+pub struct Config(Mutex<polydev::Config>);
+
+impl Object for Config {
+    const NAME: &str = "polydev_config";
+}
+
+/// The settings behind a handle. Null stands for those of the file and the environment.
+pub(crate) fn settings(config: *const Config) -> Result<polydev::Config> {
+    Ok(match optional(config)? {
+        Some(config) => config.0.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+        None => polydev::Config::load()?,
+    })
+}
+
+/// Makes a config of the defaults. It reads no file and no variable.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_config_new(out: Option<&mut *mut Config>) -> Status {
+    create(out, || Ok(Config(Mutex::default())))
+}
+
+/// Makes a config of the defaults, then `polydev.toml` or the file that `POLYDEV_CONFIG` names,
+/// then the `POLYDEV_` variables.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_config_load(out: Option<&mut *mut Config>) -> Status {
+    create(out, || Ok(Config(Mutex::new(polydev::Config::load()?))))
+}
+
+/// Sets one key, such as `device`, `disable`, `memory_limit` or `plugins`, as its variable would.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_config_set(
+    config: *mut Config,
+    key: *const c_char,
+    value: *const c_char,
+) -> Status {
+    call(|| {
+        // SAFETY: the caller gives C strings.
+        let (key, value) = unsafe { (text(key, "key")?, text(value, "value")?) };
+        Ok(get(config)?.0.lock().unwrap_or_else(PoisonError::into_inner).set(key, value)?)
+    })
+}
+
+/// Frees it. Contexts that were opened with it are not affected.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_config_release(config: *mut Config) -> Status {
+    call(|| remove(config))
+}

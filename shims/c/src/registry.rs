@@ -1,0 +1,182 @@
+//! The handles and addresses that C holds.
+//!
+//! A handle is a serial number in the shape of a pointer, so a stale one is simply not found. The
+//! one lock here is held only to look up or change an entry, never while an object is used or dropped.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
+
+use rustc_hash::FxHashMap;
+
+use crate::ffi::required;
+use crate::logging::Sink;
+use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call};
+use crate::storage::{Memory, Side};
+
+/// Handles and tokens lie where no process has memory, so neither equals a real address.
+const FIRST_HANDLE: usize = 0x7080 << 48;
+const FIRST_TOKEN: usize = 0x8080 << 48;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    objects: FxHashMap<usize, Arc<dyn Any + Send + Sync>>,
+    handles_given: usize,
+    /// By their first address. They do not overlap.
+    places: BTreeMap<usize, Place>,
+    token_bytes_given: usize,
+    pub(crate) strings: FxHashMap<String, CString>,
+    pub(crate) log: Option<Sink>,
+}
+
+/// One copy of a memory, at addresses that were given out.
+struct Place {
+    end: usize,
+    side: Side,
+    memory: Weak<Memory>,
+}
+
+static REGISTRY: LazyLock<RwLock<Registry>> = LazyLock::new(|| {
+    #[cfg(unix)]
+    hold_across_forks();
+    RwLock::default()
+});
+
+pub(crate) fn read() -> RwLockReadGuard<'static, Registry> {
+    REGISTRY.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn write() -> RwLockWriteGuard<'static, Registry> {
+    REGISTRY.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A child would otherwise inherit the lock from a thread that it does not have.
+#[cfg(unix)]
+fn hold_across_forks() {
+    use std::cell::Cell;
+    use std::mem::ManuallyDrop;
+
+    thread_local! {
+        static HELD: Cell<Option<ManuallyDrop<RwLockWriteGuard<'static, Registry>>>> =
+            const { Cell::new(None) };
+    }
+    extern "C" fn before() {
+        HELD.set(Some(ManuallyDrop::new(write())));
+    }
+    extern "C" fn after() {
+        drop(HELD.take().map(ManuallyDrop::into_inner));
+    }
+    // SAFETY: the handlers do not unwind, and the library is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+}
+
+/// Something that C holds by a handle.
+pub(crate) trait Object: Any + Send + Sync {
+    /// Its type's name in the header.
+    const NAME: &str;
+}
+
+pub(crate) fn insert<T: Object>(object: Arc<T>) -> *mut T {
+    let mut registry = write();
+    registry.handles_given += 1;
+    let handle = FIRST_HANDLE + registry.handles_given * 8;
+    registry.objects.insert(handle, object);
+    std::ptr::without_provenance_mut(handle)
+}
+
+#[inline]
+pub(crate) fn get<T: Object>(handle: *const T) -> Result<Arc<T>> {
+    let object = read().objects.get(&handle.addr()).cloned();
+    object.and_then(|object| object.downcast().ok()).ok_or_else(|| not_found(handle))
+}
+
+#[inline]
+pub(crate) fn optional<T: Object>(handle: *const T) -> Result<Option<Arc<T>>> {
+    if handle.is_null() { Ok(None) } else { get(handle).map(Some) }
+}
+
+pub(crate) fn remove<T: Object>(handle: *const T) -> Result {
+    let object = get(handle)?;
+    let removed = write().objects.remove(&handle.addr());
+    drop(object);
+    removed.map(drop).ok_or_else(|| not_found(handle))
+}
+
+#[cold]
+fn not_found<T: Object>(handle: *const T) -> Failure {
+    let message = match handle.addr() {
+        0 => format!("the {} is null", T::NAME),
+        _ => format!("{handle:p} is not a live {}: it was released, or never was one", T::NAME),
+    };
+    Failure::new(POLYDEV_ERROR_INVALID_HANDLE, message)
+}
+
+/// The body of a function that makes an object. On an error the handle is null.
+#[inline]
+pub(crate) fn create<T: Object, U: Into<Arc<T>>>(
+    out: Option<&mut *mut T>,
+    make: impl FnOnce() -> Result<U>,
+) -> Status {
+    call(|| {
+        let out = required(out, "out")?;
+        *out = std::ptr::null_mut();
+        *out = insert(make()?.into());
+        Ok(())
+    })
+}
+
+pub(crate) fn is_token(address: usize) -> bool {
+    address >= FIRST_TOKEN
+}
+
+/// Addresses for device memory that has none. A gap follows, so that its end is nobody's start.
+pub(crate) fn new_token(bytes: usize) -> Result<usize> {
+    let mut registry = write();
+    let token = FIRST_TOKEN + registry.token_bytes_given;
+    let next = token.checked_add((bytes + 1).next_multiple_of(4096));
+    let next = next.ok_or_else(|| Failure::unsupported("the device tokens are used up"))?;
+    registry.token_bytes_given = next - FIRST_TOKEN;
+    Ok(token)
+}
+
+impl Registry {
+    fn last_overlap(&self, addresses: &Range<usize>) -> Option<(usize, &Place)> {
+        let (&start, place) = self.places.range(..addresses.end).next_back()?;
+        (place.end > addresses.start).then_some((start, place))
+    }
+
+    /// Notes whose `addresses` are, and says whether it did. Memory that a caller has `lent` may be
+    /// part of another's, which keeps it; memory that polydev has just allocated cannot be.
+    pub(crate) fn claim(
+        &mut self,
+        addresses: Range<usize>,
+        memory: &Arc<Memory>,
+        side: Side,
+        lent: bool,
+    ) -> bool {
+        while let Some((start, _)) = self.last_overlap(&addresses) {
+            if lent {
+                return false;
+            }
+            self.places.remove(&start);
+        }
+        let place = Place { end: addresses.end, side, memory: Arc::downgrade(memory) };
+        self.places.insert(addresses.start, place);
+        true
+    }
+
+    pub(crate) fn disclaim(&mut self, start: usize, memory: &Memory) {
+        if self.places.get(&start).is_some_and(|it| std::ptr::eq(it.memory.as_ptr(), memory)) {
+            self.places.remove(&start);
+        }
+    }
+}
+
+/// The memory that `address` is in, which of its copies, and the offset.
+pub(crate) fn locate(address: usize) -> Option<(Arc<Memory>, Side, usize)> {
+    let registry = read();
+    let (start, place) = registry.last_overlap(&(address..address.saturating_add(1)))?;
+    Some((place.memory.upgrade()?, place.side, address - start))
+}

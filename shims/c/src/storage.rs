@@ -1,0 +1,280 @@
+//! Synced memory as C shares it: with no borrow checker, and with addresses that outlast a call.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, TryLockError};
+
+use polydev::{DeviceGuard, Slice, SliceMut, SyncedMemory};
+
+use crate::context::Context;
+use crate::registry::{self, Object};
+use crate::status::{Failure, POLYDEV_ERROR_BUSY, Result};
+use crate::stream::Stream;
+
+/// What an access does to its bytes.
+pub type Access = u32;
+
+/// Reads them.
+pub const POLYDEV_READ: Access = 1;
+/// Writes all of them. Their old contents are not fetched.
+pub const POLYDEV_OVERWRITE: Access = 2;
+/// Reads and writes them.
+pub const POLYDEV_READ_WRITE: Access = 3;
+
+/// Bytes with a copy on the host and one on a device, kept coherent. They start as zeros.
+pub struct Memory {
+    /// Nobody waits to write this, so one launch can read it any number of times.
+    synced: RwLock<SyncedMemory<u8>>,
+    /// The bytes of each open export, and whether it may write them.
+    exports: Mutex<Vec<(Range<usize>, bool)>>,
+    host: Given,
+    device: Given,
+    /// Whether the core knows that the caller's own work may read, and write, the device copy.
+    watched: [AtomicBool; 2],
+    /// Only CUDA's device addresses can be told from the host's and used by the caller.
+    pub(crate) has_addresses: bool,
+    pub(crate) context_handle: usize,
+    pub(crate) handle: AtomicUsize,
+    /// Whether it is freed by its address, and not by its handle.
+    pub(crate) bare: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Host,
+    Device,
+}
+
+/// What has been given out of one copy.
+#[derive(Default)]
+struct Given {
+    /// Where the registry has it, or 0.
+    start: AtomicUsize,
+    lent: AtomicBool,
+}
+
+impl Object for Memory {
+    const NAME: &str = "polydev_memory";
+}
+
+impl Memory {
+    pub(crate) fn new(handle: *const Context, synced: SyncedMemory<u8>) -> Self {
+        Self {
+            has_addresses: synced.context().info().backend == "cuda",
+            synced: RwLock::new(synced),
+            exports: Mutex::default(),
+            host: Given::default(),
+            device: Given::default(),
+            watched: Default::default(),
+            context_handle: handle.addr(),
+            handle: AtomicUsize::new(0),
+            bare: false,
+        }
+    }
+
+    /// Gives it a handle.
+    pub(crate) fn publish(self: Arc<Self>) -> *mut Self {
+        let handle = registry::insert(self.clone());
+        self.handle.store(handle.addr(), Relaxed);
+        handle
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> Shared<'_> {
+        Shared { memory: self, synced: self.synced.read().unwrap_or_else(PoisonError::into_inner) }
+    }
+
+    /// Runs a change that needs the memory to itself.
+    pub(crate) fn exclusively<R>(
+        &self,
+        change: impl FnOnce(&mut SyncedMemory<u8>) -> polydev::Result<R>,
+    ) -> Result<R> {
+        let mut synced = match self.synced.try_write() {
+            Ok(synced) => synced,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                return Err(Failure::new(POLYDEV_ERROR_BUSY, "another call is using the memory"));
+            }
+        };
+        self.check_exports(&(0..usize::MAX), true)?;
+        Ok(change(&mut synced)?)
+    }
+
+    pub(crate) fn exports(&self) -> MutexGuard<'_, Vec<(Range<usize>, bool)>> {
+        self.exports.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An export's holder uses its bytes unseen, so a copy taken meanwhile could go stale.
+    #[inline]
+    fn check_exports(&self, range: &Range<usize>, writes: bool) -> Result {
+        let conflicts = |(exported, written): &&(Range<usize>, bool)| {
+            (writes || *written) && exported.start.max(range.start) < exported.end.min(range.end)
+        };
+        match self.exports().iter().find(conflicts) {
+            None => Ok(()),
+            Some((exported, _)) => Err(Failure::new(
+                POLYDEV_ERROR_BUSY,
+                format!("bytes {exported:?} of the memory are exported; release the export first"),
+            )),
+        }
+    }
+
+    fn given(&self, side: Side) -> &Given {
+        if side == Side::Host { &self.host } else { &self.device }
+    }
+
+    /// Notes that a caller's memory has replaced the copy on `side`.
+    pub(crate) fn replaced(&self, side: Side) {
+        self.given(side).lent.store(true, Relaxed);
+        self.disclaim(side);
+    }
+
+    fn disclaim(&self, side: Side) {
+        let start = self.given(side).start.swap(0, Relaxed);
+        if start != 0 {
+            registry::write().disclaim(start, self);
+        }
+    }
+
+    /// Makes the copy at `start` known to pointer queries, and returns the start that holds.
+    #[inline]
+    fn claim(self: &Arc<Self>, side: Side, start: usize, bytes: usize) -> usize {
+        let given = self.given(side);
+        if given.start.load(Acquire) == 0 {
+            let (mut registry, lent) = (registry::write(), given.lent.load(Relaxed));
+            if given.start.load(Acquire) == 0 {
+                if !registry.claim(start..start + bytes, self, side, lent) {
+                    return start;
+                }
+                given.start.store(start, Release);
+            }
+        }
+        given.start.load(Acquire)
+    }
+
+    /// Readies the bytes on the host, and gives their address. No bytes have the address null.
+    #[inline]
+    pub(crate) fn host_address(
+        self: &Arc<Self>,
+        offset: usize,
+        bytes: usize,
+        access: Access,
+    ) -> Result<*mut u8> {
+        let shared = self.shared();
+        let address = match checked(access)? {
+            POLYDEV_READ => shared.read(offset, bytes, None)?.host()?.as_ptr().cast_mut(),
+            POLYDEV_OVERWRITE => shared.write(offset, bytes, None)?.host_overwrite()?.as_mut_ptr(),
+            _ => shared.write(offset, bytes, None)?.host_mut()?.as_mut_ptr(),
+        };
+        if bytes == 0 {
+            return Ok(std::ptr::null_mut());
+        }
+        self.claim(Side::Host, address.addr() - offset, shared.synced.capacity());
+        Ok(address)
+    }
+
+    /// Readies the bytes for work on the default stream, and gives their address or token.
+    pub(crate) fn device_address(
+        self: &Arc<Self>,
+        offset: usize,
+        bytes: usize,
+        access: Access,
+    ) -> Result<usize> {
+        let shared = self.shared();
+        let guard = shared.device(offset, bytes, access, None)?;
+        if bytes == 0 {
+            return Ok(0);
+        }
+        let mut start = self.device.start.load(Acquire);
+        if self.has_addresses {
+            let watched = &self.watched[usize::from(access != POLYDEV_READ)];
+            if start == 0 || !watched.load(Relaxed) {
+                shared.synced.keep_on_device();
+                // SAFETY: the header tells the caller to work on the default stream.
+                let address = unsafe { guard.native() }?.address();
+                let address = address.ok_or_else(|| Failure::unsupported("it has no address"))?;
+                start = address as usize - offset;
+                if !watched.swap(true, Relaxed) {
+                    // While a guard is out, each later access comes after all of its stream's work.
+                    std::mem::forget(guard);
+                }
+            }
+        } else if start == 0 {
+            start = registry::new_token(shared.synced.capacity())?;
+        }
+        Ok(self.claim(Side::Device, start, shared.synced.capacity()) + offset)
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.disclaim(Side::Host);
+        self.disclaim(Side::Device);
+    }
+}
+
+/// A memory during one call.
+pub(crate) struct Shared<'a> {
+    memory: &'a Memory,
+    pub(crate) synced: RwLockReadGuard<'a, SyncedMemory<u8>>,
+}
+
+impl Shared<'_> {
+    #[inline]
+    pub(crate) fn read<'a>(
+        &'a self,
+        offset: usize,
+        bytes: usize,
+        stream: Option<&'a Stream>,
+    ) -> Result<Slice<'a, u8>> {
+        let range = range(offset, bytes)?;
+        self.memory.check_exports(&range, false)?;
+        let slice = self.synced.slice(range)?;
+        Ok(stream.map_or(slice, |stream| slice.on(&stream.0)))
+    }
+
+    #[inline]
+    pub(crate) fn write<'a>(
+        &'a self,
+        offset: usize,
+        bytes: usize,
+        stream: Option<&'a Stream>,
+    ) -> Result<SliceMut<'a, u8>> {
+        let range = range(offset, bytes)?;
+        self.memory.check_exports(&range, true)?;
+        // SAFETY: the header forbids two threads to use the same bytes if either writes them.
+        let slice = unsafe { self.synced.slice_mut_unchecked(range) }?;
+        Ok(if let Some(stream) = stream { slice.on(&stream.0) } else { slice })
+    }
+
+    pub(crate) fn device<'a>(
+        &'a self,
+        offset: usize,
+        bytes: usize,
+        access: Access,
+        stream: Option<&'a Stream>,
+    ) -> Result<DeviceGuard<'a>> {
+        Ok(match checked(access)? {
+            POLYDEV_READ => self.read(offset, bytes, stream)?.device()?,
+            POLYDEV_OVERWRITE => self.write(offset, bytes, stream)?.device_overwrite()?,
+            _ => self.write(offset, bytes, stream)?.device_mut()?,
+        })
+    }
+}
+
+#[inline]
+pub(crate) fn range(offset: usize, bytes: usize) -> Result<Range<usize>> {
+    let overflow = || Failure::invalid(format!("{bytes} bytes at the offset {offset} overflow"));
+    Ok(offset..offset.checked_add(bytes).ok_or_else(overflow)?)
+}
+
+#[inline]
+pub(crate) fn checked(access: Access) -> Result<Access> {
+    match access {
+        POLYDEV_READ | POLYDEV_OVERWRITE | POLYDEV_READ_WRITE => Ok(access),
+        _ => Err(Failure::invalid(format!(
+            "the access {access} is not POLYDEV_READ, POLYDEV_OVERWRITE or POLYDEV_READ_WRITE"
+        ))),
+    }
+}
