@@ -15,6 +15,7 @@
 //! ```
 
 mod config;
+mod planned;
 mod registry;
 mod select;
 mod spec;
@@ -22,6 +23,7 @@ mod survey;
 
 pub use bytemuck;
 pub use config::Config;
+pub use planned::{DevicePlan, PlannedArena};
 pub use polydev_core::*;
 #[cfg(feature = "cuda")]
 pub use polydev_cuda as cuda;

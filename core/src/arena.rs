@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -71,17 +72,62 @@ impl Arena {
             return refuse(format!("the lease of bytes {from}..{to} is still live"));
         }
         leases.insert(offset, end);
-        // No other lease can start before the next multiple of the alignment.
-        let padding = end.next_multiple_of(alignment).min(block.len() + block.span.padding) - end;
-        let (span, earlier) = (Span { padding, ..block.span.part(offset..end) }, block.tickets());
+        let (span, earlier) = (self.window(block, offset..end), block.tickets());
         drop(state);
         let lease = Box::new(Lease { arena: self.clone(), start: offset });
         let mut buffer = DeviceBuffer::lent(context, span, lease);
         buffer.writes = earlier;
-        let memory = SyncedMemory::from_buffer(buffer)?;
-        memory.keep_on_device();
-        Ok(memory)
+        resident(buffer)
     }
+
+    /// Turns `input`, the lease at `offset`, into a lease of `len` elements that start with the same
+    /// bytes. It may shrink, which frees its end for other leases, but never grows.
+    #[track_caller]
+    pub fn reuse<T: Pod, U: Pod>(
+        &self,
+        input: SyncedMemory<T>,
+        offset: usize,
+        len: usize,
+    ) -> Result<SyncedMemory<U>> {
+        let (bytes, had) = (bytes_of::<U>(len)?, bytes_of::<T>(input.len())?);
+        if bytes > had {
+            return Err(Error::invalid(format!("a lease of {had} bytes cannot grow to {bytes}")));
+        } else if bytes == 0 {
+            return SyncedMemory::new(&self.0.context, len);
+        }
+        let mut buffer = input.into_buffer()?;
+        let mut state = self.0.state.lock();
+        let (block, leases) = &mut *state;
+        let is_here = Arc::ptr_eq(&buffer.span.allocation, &block.span.allocation)
+            && buffer.span.offset.checked_sub(block.span.offset) == Some(offset);
+        let Some(end) = leases.get_mut(&offset).filter(|_| is_here) else {
+            drop(state);
+            return Err(Error::invalid(format!(
+                "the input is not this arena's lease at offset {offset}"
+            )));
+        };
+        *end = offset + bytes;
+        block.writes.add_all(&buffer.tickets());
+        buffer.span = self.window(block, offset..*end);
+        drop(state);
+        resident(buffer)
+    }
+
+    fn window(&self, block: &DeviceBuffer, range: Range<usize>) -> Span {
+        // No other lease can start before the next multiple of the alignment.
+        let next = range.end.next_multiple_of(Self::alignment(&self.0.context));
+        Span {
+            padding: next.min(block.len() + block.span.padding) - range.end,
+            ..block.span.part(range)
+        }
+    }
+}
+
+fn resident<T: Pod>(buffer: DeviceBuffer) -> Result<SyncedMemory<T>> {
+    let memory = SyncedMemory::new(buffer.context(), buffer.len() / size_of::<T>())?;
+    memory.keep_on_device();
+    memory.install_device(buffer)?;
+    Ok(memory)
 }
 
 impl Lender for Lease {

@@ -28,7 +28,9 @@ pub(crate) enum Spilled {
 
 /// Memory that may be spilled, least recently used first.
 #[derive(Default)]
-pub(crate) struct IdleList(Mutex<(u64, BTreeMap<NonZeroU64, Weak<dyn Spill>>)>);
+pub(crate) struct IdleList(Mutex<(u64, ByLastUse)>);
+
+type ByLastUse = BTreeMap<NonZeroU64, Weak<dyn Spill>>;
 
 impl IdleList {
     /// Moves memory from its `old` place to the end, and returns the new place.

@@ -48,6 +48,16 @@ impl<T: Pod> SyncedMemory<T> {
         Ok(memory)
     }
 
+    /// Brings its bytes, of which there are some, to the device, and gives up the device copy.
+    #[track_caller]
+    pub(crate) fn into_buffer(self) -> Result<DeviceBuffer> {
+        self.keep_on_device();
+        self.device()?;
+        let mut contents = self.cell.lock()?;
+        self.cell.cover_exports(&mut contents);
+        Ok(contents.device.take().expect("it has just been used there"))
+    }
+
     /// Lends `elements` to `work` as a host copy. When this returns, they hold all that was written
     /// on either side, and no queued work uses them.
     #[track_caller]
@@ -145,7 +155,7 @@ impl<T: Pod> SyncedMemory<T> {
         Ok(())
     }
 
-    fn install_device(&self, buffer: DeviceBuffer) -> Result<()> {
+    pub(crate) fn install_device(&self, buffer: DeviceBuffer) -> Result<()> {
         let mut contents = self.cell.lock()?;
         let len = contents.len;
         contents.finish_transfers(&self.context().0.queues)?;

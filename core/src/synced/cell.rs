@@ -120,7 +120,7 @@ impl Cell {
     /// Takes tickets for whatever has been queued through native handles so far. This is what makes
     /// it sound to forget a guard.
     #[inline]
-    fn cover_exports(&self, contents: &mut Contents) {
+    pub(super) fn cover_exports(&self, contents: &mut Contents) {
         for &(queue, writes) in &contents.exports {
             if let Some(device) = &mut contents.state.device {
                 device.end(self.context.0.queues.issue(queue), writes);

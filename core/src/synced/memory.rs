@@ -35,6 +35,8 @@ use crate::{Context, Error, Result, Stream};
 /// assert_eq!(x.to_vec()?, [0, 7, 7, 0]);
 /// # Ok::<(), polydev::Error>(())
 /// ```
+///
+#[doc = include_str!("borrows.md")]
 pub struct SyncedMemory<T> {
     pub(super) cell: OwnedCell,
     len: usize,

@@ -18,8 +18,8 @@ pub fn skip(what: &str, reason: &str) {
     if !said.iter().any(|earlier| earlier == what) {
         said.push(what.into());
         // Straight to the stream: the harness hides what a passing test prints.
-        let _ =
-            writeln!(std::io::stderr(), "SKIPPED: tests on {what}: {}", reason.replace("\n ", ""));
+        let line = format!("SKIPPED: tests on {what}: {}\n", reason.replace("\n ", ""));
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }
 

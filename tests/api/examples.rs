@@ -1,0 +1,28 @@
+//! The examples, as they are written.
+
+#[path = "../../examples/planned_network.rs"]
+#[expect(dead_code, reason = "`main` is not called")]
+mod planned_network;
+#[path = "../../examples/scale.rs"]
+#[expect(dead_code, reason = "`main` is not called")]
+mod scale;
+
+use polydev_test_support::{BACKENDS, for_each_backend, open};
+
+#[test]
+fn the_first_example_needs_only_another_spec_for_each_backend() {
+    for backend in BACKENDS.into_iter().filter(|backend| open(backend, &[]).is_some()) {
+        scale::run(backend).unwrap();
+    }
+    scale::run("cuda, opencl:1, host").unwrap();
+}
+
+#[test]
+fn a_planned_network_gives_the_unplanned_result_on_every_backend() {
+    let conv =
+        |x: Vec<f32>| (0..x.len()).map(|i| x[i] - 0.5 * x[i.saturating_sub(1)]).collect::<Vec<_>>();
+    let input: Vec<f32> = (0..1000u16).map(|i| f32::from(i % 17) - 8.0).collect();
+    let hidden = conv(conv(conv(input.clone()).into_iter().map(|x| x.max(0.0)).collect()));
+    let expected: Vec<f32> = hidden.iter().zip(&input).map(|(a, b)| a + b).collect();
+    for_each_backend(&[], |ctx| assert_eq!(planned_network::run(ctx).unwrap(), expected));
+}

@@ -1,0 +1,14 @@
+//! The user's interface, on every backend that has a driver here.
+
+mod config;
+mod degradation;
+mod examples;
+mod kernels;
+mod launch;
+mod memory;
+mod model;
+mod plans;
+mod pool;
+mod selection;
+mod streams;
+mod trace;

@@ -1,0 +1,75 @@
+//! The timeline.
+
+use polydev::SyncedMemory;
+use polydev_test_support::{BACKENDS, open};
+use serde_json::Value;
+
+use crate::kernels::add;
+
+fn events(path: &std::path::Path) -> Vec<Value> {
+    let trace: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    trace["traceEvents"].as_array().unwrap().clone()
+}
+
+#[test]
+fn the_trace_names_each_copys_buffer_and_line() {
+    let folder = tempfile::tempdir().unwrap();
+    for backend in BACKENDS {
+        let path = folder.path().join(backend);
+        let settings =
+            [("trace", path.to_str().unwrap()), ("disable", "unified-memory,pinned-memory")];
+        let Some(ctx) = open(backend, &settings) else { continue };
+        let (stream, name) = (ctx.stream().unwrap(), "a \"quoted\"\nname");
+        let mut x = SyncedMemory::<u32>::pinned(&ctx, 1000).unwrap();
+        let kernel = add();
+        x.set_name(name);
+        x.host_mut().unwrap().fill(1);
+        let launch = ctx.launch(&kernel).on(&stream).read_write(&mut x).scalar(1u32);
+        let (_, up) = (launch.run(1000).unwrap(), line!());
+        let (_, down) = (x.host().unwrap(), line!());
+        // It is whole JSON at all times.
+        events(&path);
+        drop((x, stream, ctx));
+
+        let events = events(&path);
+        let named = |name: &str| {
+            events.iter().find(|it| it["name"] == name).unwrap_or_else(|| panic!("no {name}"))
+        };
+        for (copy, line) in [(named("upload"), up), (named("download"), down)] {
+            assert_eq!(
+                (&copy["args"]["buffer"], &copy["args"]["bytes"]),
+                (&name.into(), &4000.into())
+            );
+            assert_eq!(copy["args"]["at"], format!("{}:{line}", file!()));
+        }
+        let (upload, kernel) = (named("upload"), named("add"));
+        assert_eq!((&kernel["ph"], &kernel["tid"]), (&"X".into(), &upload["tid"]));
+        assert!(upload["ts"].as_f64() <= kernel["ts"].as_f64());
+        assert_eq!(named("device memory")["args"]["live_bytes"], 4000);
+        assert_eq!(
+            (&named("pinned-memory")["ph"], &named("wait")["ph"]),
+            (&"i".into(), &"X".into())
+        );
+    }
+}
+
+#[test]
+fn a_long_trace_keeps_every_launch_and_two_contexts_share_a_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("trace.json");
+    let contexts: Vec<_> =
+        BACKENDS.iter().filter_map(|it| open(it, &[("trace", path.to_str().unwrap())])).collect();
+    for ctx in &contexts {
+        let (kernel, mut x) = (add(), SyncedMemory::<u32>::new(ctx, 4).unwrap());
+        (0..600).for_each(|_| ctx.launch(&kernel).read_write(&mut x).scalar(1u32).run(4).unwrap());
+        ctx.synchronize().unwrap();
+    }
+    assert_eq!(events(&path).iter().filter(|it| it["name"] == "add").count(), 600 * contexts.len());
+}
+
+#[test]
+fn a_trace_that_cannot_be_written_is_an_error_at_open() {
+    let mut config = polydev::Config::default().with_device("host");
+    config.set("trace", "no/such/folder/trace.json").unwrap();
+    assert!(config.open().unwrap_err().to_string().contains("no/such/folder"));
+}
