@@ -80,6 +80,7 @@ fn a_failed_run_names_its_cause_and_changes_no_file() {
         (ABOVE_ITS_BOUND, "--capacity 4 --time-limit 0", "not found in time"),
         ("id,lower,upper,size\na,0,1,-1\n", "", "line 2: size \"-1\" is negative"),
         (CHAIN, "--svg missing/out.svg", "cannot write missing/out.svg"),
+        (CHAIN, "--svg pictures/", "is a directory"),
         (CHAIN, "--svg .", "cannot write ."),
         (CHAIN, "--svg ./out.csv", "the same file"),
         (CHAIN, "--svg in.csv", "would overwrite the input"),

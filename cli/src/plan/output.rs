@@ -27,6 +27,9 @@ impl<'a> Output<'a> {
         let is_stream =
             is_dash(name) || fs::metadata(name).is_ok_and(|m| !m.is_file() && !m.is_dir());
         let probe = || -> io::Result<PathBuf> {
+            if name.to_string_lossy().ends_with(std::path::is_separator) {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
             let target = resolve(name)?;
             if target.exists() {
                 File::options().append(true).open(&target)?;
