@@ -3,6 +3,7 @@
 //! Results go to standard output, and logs and progress to standard error. The exit status is 0 on
 //! success, 1 on failure and 2 on bad usage.
 
+mod check;
 mod demo;
 mod devices;
 mod plan;
@@ -35,6 +36,8 @@ enum Command {
     Devices,
     /// Send a model's tensors through a kernel on the device, and check the results
     Demo(demo::Args),
+    /// Check that the device keeps the backend contract and has the capabilities that it reports
+    Check,
     /// Pack buffers with known lifetimes into one arena
     Plan(plan::Args),
 }
@@ -48,12 +51,24 @@ impl Cli {
         match &self.command {
             Command::Devices => devices::run(&self.config()?, self.device.is_some(), self.json),
             Command::Demo(args) => demo::run(args, &self.config()?, self.json),
+            Command::Check => check::run(&self.config()?, self.json),
             Command::Plan(args) => plan::run(args, self.json),
         }
     }
 }
 
+/// On a machine with no desktop, Mesa's layer for picking a display's GPU has nothing to do, and
+/// prints a false `error:` line. Users who configure that layer keep it.
+fn quieten_mesa() {
+    let names = ["XDG_RUNTIME_DIR", "NODEVICE_SELECT", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"];
+    if cfg!(target_os = "linux") && names.iter().all(|name| std::env::var_os(name).is_none()) {
+        // SAFETY: no other thread exists yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
 fn main() -> ExitCode {
+    quieten_mesa();
     let cli = Cli::parse();
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("polydev=warn"))
         .format(|out, record| writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args()))

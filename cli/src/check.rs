@@ -1,0 +1,41 @@
+//! `polydev check`
+
+use std::fmt;
+
+use indicatif::ProgressBar;
+use polydev::Config;
+use polydev_conformance::Kit;
+use serde::Serialize;
+
+use crate::report::{self, printable};
+
+#[derive(Serialize)]
+struct Report {
+    device: String,
+    name: String,
+    #[serde(flatten)]
+    results: polydev_conformance::Report,
+}
+
+/// Runs the conformance kit on the selected device, with config's `disable` and `timeout`.
+pub(crate) fn run(config: &Config, json: bool) -> anyhow::Result<()> {
+    let selection = config.select()?;
+    let (device, name) = (selection.context.info().id(), selection.context.info().name.clone());
+    let kit = Kit::new(move || selection.open_raw())
+        .disable(config.options.disable)
+        .timeout(config.options.timeout);
+    let progress = ProgressBar::new_spinner();
+    let results = kit.run_with(|outcome| progress.set_message(outcome.group.clone()));
+    progress.finish_and_clear();
+    let (failed, report) = (results.failed, Report { device, name, results });
+    let printed = report::print(&report, json);
+    anyhow::ensure!(failed == 0, "{} failed {failed} of its checks", report.device);
+    printed
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} ({})", self.device, printable(&self.name))?;
+        self.results.to_string().lines().try_for_each(|line| writeln!(f, "{}", printable(line)))
+    }
+}
