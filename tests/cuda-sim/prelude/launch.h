@@ -197,6 +197,15 @@ T shuffle(T value, int width, Pick pick) {
 [[noreturn]] __attribute__((noinline)) inline void __trap() { __builtin_longjmp(sim::trap_exit, 1); }
 
 inline void __syncthreads() { sim::yield(sim::at_block_barrier); }
+inline int __syncthreads_or(int predicate) {
+    static int any;
+    __syncthreads();
+    any = 0;
+    __syncthreads();
+    if (predicate) any = 1;
+    __syncthreads();
+    return any;
+}
 inline void __syncwarp(unsigned = ~0u) { sim::yield(sim::at_warp_barrier); }
 inline void __threadfence() {}
 inline void __threadfence_block() {}

@@ -1,52 +1,46 @@
-//! Where the barriers are, and whether all invocations of a workgroup reach them together.
-//!
-//! WGSL forbids a barrier that only some invocations reach, but naga does not check that, and
-//! shaders that return early before a barrier are common. In C it is undefined behaviour. This
-//! analysis errs towards "may diverge", which only costs speed: see `writer/lockstep.rs`.
+//! Where the barriers are, and whether they call for lockstep (see `writer/lockstep.rs`).
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use naga::{
-    AddressSpace, Binding, Block, BuiltIn, Expression, Function, Handle, LocalVariable, Module,
-    Statement, StorageAccess,
-};
+use naga::{Function, Handle, Module, Statement};
 
-use super::contains;
+use super::{children, contains, uniformity};
+use crate::Dialect;
+
+/// An OpenCL driver for CPUs copies the rest of a kernel at each branch that can bypass a barrier,
+/// so its compile time doubles with each one. Lockstep has no such branches.
+const MOST_OPENCL_FORKS: u32 = 2;
 
 /// The barriers of a module.
 #[derive(Default)]
 pub(crate) struct Barriers {
-    functions_that_wait: HashSet<Handle<Function>>,
+    /// For each function that reaches a barrier, how many branches in it can bypass one.
+    forks_in: HashMap<Handle<Function>, u32>,
     /// Whether the entry point reaches any barrier.
     pub(crate) exist: bool,
-    /// Whether some barrier may be reached by only a part of a workgroup.
-    pub(crate) may_diverge: bool,
+    pub(crate) need_lockstep: bool,
 }
 
 impl Barriers {
-    pub(crate) fn of(module: &Module) -> Self {
+    pub(crate) fn of(module: &Module, dialect: Dialect) -> Self {
         let mut barriers = Self::default();
         for (handle, function) in module.functions.iter() {
             if barriers.in_block(&function.body) {
-                barriers.functions_that_wait.insert(handle);
+                barriers.forks_in.insert(handle, barriers.forks(&function.body, false));
             }
         }
 
-        let entry = &module.entry_points[0].function;
-        barriers.exist = barriers.in_block(&entry.body);
-        if barriers.exist {
-            let varying = entry.arguments.iter().map(|argument| {
-                use BuiltIn::{NumWorkGroups, WorkGroupId};
-                !matches!(argument.binding, Some(Binding::BuiltIn(WorkGroupId | NumWorkGroups)))
-            });
-            let mut calls = Calls { module, barriers: &barriers, known: HashMap::new() };
-            barriers.may_diverge = calls.analyse(entry, varying.collect()).barrier_diverges;
-        }
+        let entry = &module.entry_points[0].function.body;
+        barriers.exist = barriers.in_block(entry);
+        let forks_too_often =
+            dialect == Dialect::OpenClC && barriers.forks(entry, false) > MOST_OPENCL_FORKS;
+        barriers.need_lockstep =
+            barriers.exist && (forks_too_often || uniformity::may_diverge(module, &barriers));
         barriers
     }
 
     pub(crate) fn in_function(&self, function: Handle<Function>) -> bool {
-        self.functions_that_wait.contains(&function)
+        self.forks_in.contains_key(&function)
     }
 
     pub(crate) fn in_statement(&self, statement: &Statement) -> bool {
@@ -57,200 +51,45 @@ impl Barriers {
         })
     }
 
-    fn in_block(&self, block: &Block) -> bool {
+    fn in_block(&self, block: &[Statement]) -> bool {
         block.iter().any(|statement| self.in_statement(statement))
     }
-}
 
-/// What happens in a function that a whole workgroup enters together.
-#[derive(Clone, Copy, Default)]
-struct Outcome {
-    result_varies: bool,
-    barrier_diverges: bool,
-}
-
-/// Analyses a function once for each pattern of varying arguments that it is called with.
-struct Calls<'a> {
-    module: &'a Module,
-    barriers: &'a Barriers,
-    known: HashMap<(Handle<Function>, Vec<bool>), Outcome>,
-}
-
-impl<'a> Calls<'a> {
-    fn outcome(&mut self, function: Handle<Function>, arguments: Vec<bool>) -> Outcome {
-        let key = (function, arguments);
-        if !self.known.contains_key(&key) {
-            let outcome = self.analyse(&self.module.functions[function], key.1.clone());
-            self.known.insert(key.clone(), outcome);
-        }
-        self.known[&key]
-    }
-
-    fn analyse(&mut self, function: &'a Function, arguments: Vec<bool>) -> Outcome {
-        let (varying, outcome) = Default::default();
-        let mut walk = Walk { calls: self, function, arguments, varying, outcome };
-        loop {
-            let before = walk.varying.len();
-            walk.block(&function.body, false);
-            if walk.varying.len() == before {
-                return walk.outcome;
-            }
-        }
-    }
-}
-
-/// Something that may differ between the invocations of a workgroup.
-#[derive(PartialEq, Eq, Hash)]
-enum Varying {
-    Value(Handle<Expression>),
-    Variable(Handle<LocalVariable>),
-    /// How often the loop with this body turns.
-    Turns(*const Block),
-}
-
-/// The jumps out of a statement that only some invocations may take.
-#[derive(Clone, Copy, Default)]
-struct Jumps {
-    breaks: bool,
-    continues: bool,
-    returns: bool,
-}
-
-impl Jumps {
-    fn any(self) -> bool {
-        self.breaks || self.continues || self.returns
-    }
-
-    fn or(self, other: Self) -> Self {
-        Self {
-            breaks: self.breaks || other.breaks,
-            continues: self.continues || other.continues,
-            returns: self.returns || other.returns,
-        }
-    }
-}
-
-/// One pass over a function. Passes are repeated until `varying` stops growing.
-struct Walk<'a, 'b> {
-    calls: &'b mut Calls<'a>,
-    function: &'a Function,
-    arguments: Vec<bool>,
-    varying: HashSet<Varying>,
-    outcome: Outcome,
-}
-
-impl Walk<'_, '_> {
-    /// `diverged` says that only some invocations may be here.
-    fn block(&mut self, block: &Block, diverged: bool) -> Jumps {
-        block.iter().fold(Jumps::default(), |jumps, statement| {
-            jumps.or(self.statement(statement, diverged || jumps.any()))
-        })
-    }
-
-    fn statement(&mut self, statement: &Statement, diverged: bool) -> Jumps {
-        let mut jumps = Jumps::default();
-        match *statement {
-            Statement::Emit(ref range) => {
-                range.clone().for_each(|value| self.mark(value, self.operands_vary(value)));
-            }
-            Statement::Block(ref block) => jumps = self.block(block, diverged),
-            Statement::If { condition, ref accept, ref reject } => {
-                let diverged = diverged || self.varies(condition);
-                jumps = self.block(accept, diverged).or(self.block(reject, diverged));
-            }
-            Statement::Switch { selector, ref cases } => {
-                let diverged = diverged || self.varies(selector);
-                jumps = cases.iter().fold(jumps, |j, case| j.or(self.block(&case.body, diverged)));
-                jumps.breaks = false;
-            }
-            Statement::Loop { ref body, ref continuing, break_if } => {
-                let diverged = diverged || self.varying.contains(&Varying::Turns(body));
-                let inner = self.block(body, diverged).or(self.block(continuing, diverged));
-                if inner.any() || break_if.is_some_and(|condition| self.varies(condition)) {
-                    self.varying.insert(Varying::Turns(body));
+    /// Counts the branches that can bypass a barrier in `block`, or one that follows it.
+    fn forks(&self, block: &[Statement], mut barrier_follows: bool) -> u32 {
+        let mut total = 0_u32;
+        for statement in block.iter().rev() {
+            let waits = self.in_statement(statement);
+            let inside = |barrier_follows| {
+                let blocks = children(statement).into_iter();
+                blocks.map(|block| self.forks(block, barrier_follows)).fold(0, u32::saturating_add)
+            };
+            total = total.saturating_add(match *statement {
+                _ if !waits => (barrier_follows && jumps_out(statement, false, false)).into(),
+                Statement::Call { function, .. } => self.forks_in[&function],
+                // Every loop has one exit.
+                Statement::Loop { break_if, .. } => {
+                    inside(true).saturating_sub(break_if.is_none().into())
                 }
-                jumps.returns = inner.returns;
-            }
-            Statement::Break => jumps.breaks = diverged,
-            Statement::Continue => jumps.continues = diverged,
-            Statement::Return { value } => {
-                jumps.returns = diverged;
-                self.outcome.result_varies |= diverged || value.is_some_and(|v| self.varies(v));
-            }
-            Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. } => {
-                self.outcome.barrier_diverges |= diverged;
-            }
-            Statement::Store { pointer, value }
-                if diverged || self.varies(pointer) || self.varies(value) =>
-            {
-                self.mark_variable(pointer);
-            }
-            Statement::Atomic { result: Some(result), .. } => self.mark(result, true),
-            Statement::Call { function, ref arguments, result } => {
-                arguments.iter().for_each(|&argument| self.mark_variable(argument));
-                let varying = arguments.iter().map(|&argument| self.varies(argument)).collect();
-                let callee = self.calls.outcome(function, varying);
-                result.into_iter().for_each(|result| self.mark(result, callee.result_varies));
-                self.outcome.barrier_diverges |= callee.barrier_diverges
-                    || (diverged && self.calls.barriers.in_function(function));
-            }
-            _ => {}
+                Statement::If { .. } => inside(barrier_follows).saturating_add(1),
+                Statement::Switch { ref cases, .. } => {
+                    inside(barrier_follows).saturating_add(cases.len() as u32)
+                }
+                _ => inside(barrier_follows),
+            });
+            barrier_follows |= waits;
         }
-        jumps
+        total
     }
+}
 
-    fn mark(&mut self, value: Handle<Expression>, varies: bool) {
-        if varies {
-            self.varying.insert(Varying::Value(value));
-        }
-    }
-
-    /// Marks the local variable that `pointer` points into, if it does.
-    fn mark_variable(&mut self, pointer: Handle<Expression>) {
-        match self.function.expressions[pointer] {
-            Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => {
-                self.mark_variable(base);
-            }
-            Expression::LocalVariable(variable) => {
-                self.varying.insert(Varying::Variable(variable));
-            }
-            _ => {}
-        }
-    }
-
-    /// For a pointer, whether what it points to may vary.
-    fn varies(&self, value: Handle<Expression>) -> bool {
-        match self.function.expressions[value] {
-            Expression::FunctionArgument(index) => self.arguments[index as usize],
-            Expression::LocalVariable(local) => self.varying.contains(&Varying::Variable(local)),
-            Expression::GlobalVariable(global) => !matches!(
-                self.calls.module.global_variables[global].space,
-                AddressSpace::Uniform | AddressSpace::Storage { access: StorageAccess::LOAD }
-            ),
-            _ => self.varying.contains(&Varying::Value(value)),
-        }
-    }
-
-    fn operands_vary(&self, value: Handle<Expression>) -> bool {
-        let any = |operands: &[Handle<Expression>]| operands.iter().any(|&e| self.varies(e));
-        match self.function.expressions[value] {
-            Expression::ArrayLength(_) => false,
-            Expression::Compose { ref components, .. } => any(components),
-            Expression::AccessIndex { base: only, .. }
-            | Expression::Splat { value: only, .. }
-            | Expression::Swizzle { vector: only, .. }
-            | Expression::Load { pointer: only }
-            | Expression::Unary { expr: only, .. }
-            | Expression::Relational { argument: only, .. }
-            | Expression::As { expr: only, .. }
-            | Expression::Bitcast { expr: only, .. } => self.varies(only),
-            Expression::Access { base: left, index: right }
-            | Expression::Binary { left, right, .. } => any(&[left, right]),
-            Expression::Select { condition, accept, reject } => any(&[condition, accept, reject]),
-            Expression::Math { arg, arg1, arg2, arg3, .. } => {
-                [Some(arg), arg1, arg2, arg3].into_iter().flatten().any(|e| self.varies(e))
-            }
-            _ => true,
-        }
+fn jumps_out(statement: &Statement, in_loop: bool, in_switch: bool) -> bool {
+    let in_loop = in_loop || matches!(statement, Statement::Loop { .. });
+    let in_switch = in_switch || matches!(statement, Statement::Switch { .. });
+    match statement {
+        Statement::Return { .. } => true,
+        Statement::Continue => !in_loop,
+        Statement::Break => !in_loop && !in_switch,
+        _ => children(statement).into_iter().flatten().any(|s| jumps_out(s, in_loop, in_switch)),
     }
 }

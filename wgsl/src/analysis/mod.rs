@@ -4,6 +4,7 @@ pub(crate) mod barriers;
 pub(crate) mod stack;
 pub(crate) mod support;
 pub(crate) mod termination;
+mod uniformity;
 
 use naga::valid::FunctionInfo;
 use naga::{Block, Function, Statement};

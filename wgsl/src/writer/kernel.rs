@@ -27,7 +27,7 @@ impl Body<'_, '_> {
         self.declare_locals();
         let start = self.lines.len();
         self.line("");
-        if self.program.barriers.may_diverge {
+        if self.program.barriers.need_lockstep {
             self.body_in_lockstep();
         } else {
             self.block(&self.function.body);

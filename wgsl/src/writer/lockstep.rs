@@ -29,7 +29,7 @@ pub(super) enum Mode {
 
 impl Body<'_, '_> {
     pub(super) fn runs_in_lockstep(&self, function: Handle<Function>) -> bool {
-        self.program.barriers.may_diverge && self.program.barriers.in_function(function)
+        self.program.barriers.need_lockstep && self.program.barriers.in_function(function)
     }
 
     pub(super) fn needs_ballot(&self) -> bool {
@@ -38,7 +38,7 @@ impl Body<'_, '_> {
 
     pub(super) fn body_in_lockstep(&mut self) {
         if self.is_kernel {
-            self.line("// Not every invocation may reach a barrier. Those that would not, sleep.");
+            self.line("// Every invocation passes every barrier. Those that would not, sleep.");
             self.line("u32 asleep = 0;");
             if self.needs_ballot() {
                 self.line("__local u32 ballot[1];");

@@ -37,7 +37,7 @@ pub(crate) fn translate(shader: &Shader, dialect: Dialect) -> Result<Translation
         shader,
         globals: Globals::new(shader, &mut names),
         functions: module.functions.iter().map(|(_, f)| names.fresh(f.name.as_deref())).collect(),
-        barriers: Barriers::of(module),
+        barriers: Barriers::of(module, dialect),
         names,
     };
     for counter in [Scalar::U32, Scalar::U64] {

@@ -80,6 +80,16 @@ fn barriers_that_all_reach_cost_no_lockstep() {
 }
 
 #[test]
+fn opencl_takes_lockstep_over_many_branches_around_barriers() {
+    let in_lockstep = |branches: usize, dialect| {
+        let body = "if n > 3 { workgroupBarrier(); } x[i]++;".repeat(branches);
+        shader(DECLARATIONS, &body).translate(dialect).unwrap().source.contains("asleep")
+    };
+    assert!(in_lockstep(8, Dialect::OpenClC));
+    assert!(!in_lockstep(1, Dialect::OpenClC) && !in_lockstep(8, Dialect::CudaC));
+}
+
+#[test]
 fn only_the_helpers_in_use_are_written() {
     assert_output_has("divide_u32", true, &["x[0] = i / n;"]);
     assert_output_has("divide_u32", false, &["x[0] = i / 3;"]);

@@ -1,0 +1,70 @@
+//! NVIDIA's own compiler, which needs no GPU.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::Path;
+use std::ptr::{null, null_mut};
+
+use libloading::Library;
+
+type Program = *mut c_void;
+type Strings = *const *const c_char;
+
+pub(crate) struct Nvrtc {
+    library: Library,
+    /// NVRTC opens this one by name, which finds it only if it is loaded already.
+    _builtins: Vec<Library>,
+}
+
+impl Nvrtc {
+    pub(crate) fn load(path: &Path) -> Self {
+        // SAFETY: these are NVIDIA's libraries, whose initializers are sound.
+        let open = |path: &Path| unsafe { Library::new(path) }.expect("the library loads");
+        let beside = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+        let builtins = beside
+            .flatten()
+            .filter(|file| file.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so"));
+        Self { _builtins: builtins.map(|file| open(&file.path())).collect(), library: open(path) }
+    }
+
+    /// Compiles down to a GPU's machine code. The error is the compiler's log.
+    pub(crate) fn compile(&self, source: &str) -> Result<(), String> {
+        type Create =
+            extern "C" fn(&mut Program, *const c_char, *const c_char, c_int, Strings, Strings);
+        type Compile = extern "C" fn(Program, c_int, Strings) -> c_int;
+        let source = CString::new(source).unwrap();
+        let (mut program, mut log_size) = (null_mut(), 0);
+        let options = [c"--gpu-architecture=sm_80".as_ptr()];
+
+        // SAFETY: the signatures are those of `nvrtc.h`, and the log has the size that NVRTC gave.
+        unsafe {
+            self.get::<Create>("nvrtcCreateProgram")(
+                &mut program,
+                source.as_ptr(),
+                null(),
+                0,
+                null(),
+                null(),
+            );
+            let status = self.get::<Compile>("nvrtcCompileProgram")(program, 1, options.as_ptr());
+            self.get::<extern "C" fn(Program, &mut usize)>("nvrtcGetProgramLogSize")(
+                program,
+                &mut log_size,
+            );
+            let mut log = vec![0_u8; log_size + 1];
+            self.get::<extern "C" fn(Program, *mut u8)>("nvrtcGetProgramLog")(
+                program,
+                log.as_mut_ptr(),
+            );
+            self.get::<extern "C" fn(&mut Program)>("nvrtcDestroyProgram")(&mut program);
+            let log = CStr::from_bytes_until_nul(&log).unwrap().to_string_lossy();
+            if status == 0 { Ok(()) } else { Err(log.into_owned()) }
+        }
+    }
+
+    /// # Safety
+    /// `F` must be the pointer type of the function `name`.
+    unsafe fn get<F: Copy>(&self, name: &str) -> F {
+        // SAFETY: the caller vouches for the type.
+        *unsafe { self.library.get(name) }.expect("NVRTC has the function")
+    }
+}
