@@ -86,6 +86,15 @@ impl Config {
         Key::named(key)?.apply(self, &Value::Text(value.into()))
     }
 
+    /// One key's value as its variable would give it: empty where it has none, and a list with commas.
+    pub fn get(&self, key: &str) -> Result<String> {
+        Ok(match (Key::named(key)?.write)(self) {
+            Some(Value::Text(text)) => text,
+            Some(Value::List(items)) => items.join(","),
+            None => String::new(),
+        })
+    }
+
     /// Sets a key from the place that `origin` names.
     fn set_from(&mut self, origin: &str, key: &Key, value: &Value) -> Result<()> {
         key.apply(self, value).map_err(|error| locate(origin, &error))?;

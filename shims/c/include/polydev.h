@@ -347,6 +347,11 @@ polydev_status polydev_config_set(struct polydev_config *config,
                                   const char *key,
                                   const char *value);
 
+// Gives one key's value as its variable would: empty where it has none, and a list with commas.
+polydev_status polydev_config_get(const struct polydev_config *config,
+                                  const char *key,
+                                  const char **out);
+
 // Frees it. Contexts that were opened with it are not affected.
 polydev_status polydev_config_release(struct polydev_config *config);
 
@@ -460,6 +465,12 @@ polydev_status polydev_memory_new(const struct polydev_context *context,
                                   size_t bytes,
                                   struct polydev_memory **out);
 
+// Makes `bytes` zeros whose device copy is allocated now, so that a full device fails here and not
+// at a later use.
+polydev_status polydev_memory_new_reserved(const struct polydev_context *context,
+                                           size_t bytes,
+                                           struct polydev_memory **out);
+
 // Makes `bytes` zeros whose host copy is pinned. Where it cannot be, it is pageable, and a
 // degradation is recorded.
 polydev_status polydev_memory_new_pinned(const struct polydev_context *context,
@@ -475,6 +486,14 @@ polydev_status polydev_memory_get_info(const struct polydev_memory *memory,
 
 // Names it in the timeline.
 polydev_status polydev_memory_set_name(struct polydev_memory *memory, const char *name);
+
+// Makes the caller's bytes at `data`, which are as many as the memory's, its host copy and its
+// contents. Earlier host addresses end here. `release`, unless null, gets `user` when polydev has
+// finished with those bytes, even if this call fails.
+polydev_status polydev_memory_borrow_host(struct polydev_memory *memory,
+                                          void *data,
+                                          void *user,
+                                          polydev_release_callback release);
 
 // Pins the host copy where it is. Where it cannot be, a degradation is recorded.
 polydev_status polydev_memory_pin(struct polydev_memory *memory);

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::{Mutex, PoisonError};
 
-use crate::ffi::text;
+use crate::ffi::{lasting, required, text};
 use crate::registry::{Object, create, get, optional, remove};
 use crate::status::{Result, Status, call};
 
@@ -46,6 +46,21 @@ pub unsafe extern "C" fn polydev_config_set(
         // SAFETY: the caller gives C strings.
         let (key, value) = unsafe { (text(key, "key")?, text(value, "value")?) };
         Ok(get(config)?.0.lock().unwrap_or_else(PoisonError::into_inner).set(key, value)?)
+    })
+}
+
+/// Gives one key's value as its variable would: empty where it has none, and a list with commas.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_config_get(
+    config: *const Config,
+    key: *const c_char,
+    out: Option<&mut *const c_char>,
+) -> Status {
+    call(|| {
+        // SAFETY: the caller gives a C string.
+        let key = unsafe { text(key, "key") }?;
+        *required(out, "out")? = lasting(&settings(config)?.get(key)?);
+        Ok(())
     })
 }
 

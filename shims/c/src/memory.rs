@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use polydev::{Head, SyncedMemory};
+use polydev::{Head, Side, SyncedMemory};
 
 use crate::context::Context;
 use crate::ffi::{array, required, text, write_sized};
@@ -58,6 +58,20 @@ pub extern "C" fn polydev_memory_new(
     out: Option<&mut *mut Memory>,
 ) -> Status {
     create(out, || Ok(Memory::new(context, SyncedMemory::new(&get(context)?.0, bytes)?)))
+}
+
+/// Makes `bytes` zeros whose device copy is allocated now, so that a full device fails here and not
+/// at a later use.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_memory_new_reserved(
+    context: *const Context,
+    bytes: usize,
+    out: Option<&mut *mut Memory>,
+) -> Status {
+    create(out, || {
+        let buffer = polydev::DeviceBuffer::new(&get(context)?.0, bytes)?;
+        Ok(Memory::new(context, SyncedMemory::from_buffer(buffer)?))
+    })
 }
 
 /// Makes `bytes` zeros whose host copy is pinned. Where it cannot be, it is pageable, and a
@@ -116,6 +130,26 @@ pub unsafe extern "C" fn polydev_memory_set_name(
             synced.set_name(name);
             Ok(())
         })
+    })
+}
+
+/// Makes the caller's bytes at `data`, which are as many as the memory's, its host copy and its
+/// contents. Earlier host addresses end here. `release`, unless null, gets `user` when polydev has
+/// finished with those bytes, even if this call fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_memory_borrow_host(
+    memory: *mut Memory,
+    data: *mut c_void,
+    user: *mut c_void,
+    release: crate::ffi::Release,
+) -> Status {
+    let owner = crate::ffi::UserData { user, release };
+    call(|| {
+        let (memory, data) = (get(memory)?, array(data.cast::<u8>(), 1, "data")?.cast());
+        // SAFETY: the caller vouches for the bytes until `release` is called.
+        memory.exclusively(|synced| unsafe { synced.borrow_host(data, owner) })?;
+        memory.replaced(crate::storage::Side::Host);
+        Ok(())
     })
 }
 
@@ -178,7 +212,7 @@ pub unsafe extern "C" fn polydev_memory_read(
 ) -> Status {
     call(|| {
         let (memory, stream) = (get(memory)?, optional(stream)?);
-        let shared = memory.shared();
+        let shared = memory.shared_on(Side::Host);
         let from = shared.read(offset, bytes, stream.as_deref())?;
         // SAFETY: the caller gives that many bytes.
         Ok(from.copy_to_slice(unsafe { array(to.cast::<u8>(), bytes, "to")?.as_mut() })?)
@@ -195,7 +229,7 @@ pub unsafe extern "C" fn polydev_memory_write(
 ) -> Status {
     call(|| {
         let memory = get(memory)?;
-        let shared = memory.shared();
+        let shared = memory.shared_on(Side::Host);
         let mut to = shared.write(offset, bytes, None)?;
         // SAFETY: the caller gives that many bytes.
         Ok(to.copy_from_slice(unsafe { array(from.cast::<u8>(), bytes, "from")?.as_ref() })?)
