@@ -9,7 +9,7 @@ use super::ranges::Ranges;
 use crate::context::HostBlock;
 use crate::queue::{Queues, Tickets};
 use crate::transfer::Lane;
-use crate::{Capability, Context, DeviceBuffer, Result};
+use crate::{Capability, Context, DeviceBuffer, Error, Result};
 
 /// What an access does to its range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,7 +124,10 @@ impl State {
     /// Starts downloading the parts of `range` that are stale on the host.
     pub(super) fn pull(&mut self, lane: &Lane<'_>, range: &Range<usize>) -> Result<()> {
         let stale = self.coherence.stale(Side::Host, range);
-        let unzeroed = self.host.is_none() && stale.first() == Some(&(0..self.capacity));
+        // A buffer whose first write failed is stale on the host, but holds a former owner's bytes.
+        let unzeroed = self.host.is_none()
+            && stale.first() == Some(&(0..self.capacity))
+            && self.device.as_ref().is_some_and(|device| device.initialised);
         if self.host.is_none() {
             self.allocate_host(lane, !unzeroed)?;
         }
@@ -190,7 +193,10 @@ impl State {
         let Some(device) = &mut self.device else { return Ok(false) };
         let aligned = |address: &NonNull<u8>| address.addr().get().is_multiple_of(self.alignment);
         let Some(address) = device.span.address().filter(aligned) else { return Ok(false) };
-        lane.queues().wait_all(&device.writes)?;
+        match lane.queues().wait_all(&device.writes) {
+            Err(Error::DeviceLost { .. }) => return Ok(false),
+            waited => waited?,
+        }
         if !device.initialised {
             let start = if zero { 0 } else { self.capacity };
             let end = device.span.clone().padded(4).bytes;
