@@ -49,8 +49,8 @@ def check(program: str, devices: list[str], model: str) -> bool:
             matches &= worst < 1e-5 and (not disable or uploaded == total)
             degraded = ", ".join(it["capability"] for it in report["degradations"]) or "nothing"
             print(
-                f"{'ok  ' if matches else 'FAIL'} {model} on {report['device']}: {len(rows)} tensors,"
-                f" mean within {worst:.0e}, uploaded {uploaded} of {total} bytes,"
+                f"{'ok  ' if matches else 'FAIL'} {model} on {report['device']}:"
+                f" {len(rows)} tensors, mean within {worst:.0e}, uploaded {uploaded} of {total} bytes,"
                 f" {report['seconds']:.1f} s, degraded {degraded}"
             )
             all_match &= matches

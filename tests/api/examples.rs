@@ -1,5 +1,8 @@
 //! The examples, as they are written.
 
+#[path = "../../examples/pipeline.rs"]
+#[expect(dead_code, reason = "`main` is not called")]
+mod pipeline;
 #[path = "../../examples/planned_network.rs"]
 #[expect(dead_code, reason = "`main` is not called")]
 mod planned_network;
@@ -25,4 +28,15 @@ fn a_planned_network_gives_the_unplanned_result_on_every_backend() {
     let hidden = conv(conv(conv(input.clone()).into_iter().map(|x| x.max(0.0)).collect()));
     let expected: Vec<f32> = hidden.iter().zip(&input).map(|(a, b)| a + b).collect();
     for_each_backend(&[], |ctx| assert_eq!(planned_network::run(ctx).unwrap(), expected));
+}
+
+#[test]
+fn the_pipeline_counts_every_byte_of_a_file_whose_last_chunk_is_short() {
+    let mut file = vec![0; 1_000_003];
+    fastrand::Rng::with_seed(5).fill(&mut file);
+    let mut expected = vec![0; 256];
+    file.iter().for_each(|&byte| expected[usize::from(byte)] += 1);
+    for_each_backend(&[], |ctx| {
+        assert_eq!(pipeline::count_bytes(ctx, &file[..], 300_000).unwrap(), expected);
+    });
 }

@@ -5,6 +5,8 @@
 
 mod child;
 mod logs;
+#[cfg(doctest)]
+mod manual;
 mod rigs;
 
 pub use child::{Child, is_child};
