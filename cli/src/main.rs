@@ -3,10 +3,12 @@
 //! Results go to standard output, and logs and progress to standard error. The exit status is 0 on
 //! success, 1 on failure and 2 on bad usage.
 
+mod bench;
 mod check;
 mod demo;
 mod devices;
 mod plan;
+mod replay;
 mod report;
 
 use std::io::{self, Write};
@@ -38,6 +40,10 @@ enum Command {
     Demo(demo::Args),
     /// Check that the device keeps the backend contract and has the capabilities that it reports
     Check,
+    /// Time copies, launches and allocations beside hand-written driver code, and check their data
+    Bench(bench::Args),
+    /// Run a workload's allocations through the pool, and check that no two buffers overlap
+    Replay(replay::Args),
     /// Pack buffers with known lifetimes into one arena
     Plan(plan::Args),
 }
@@ -52,6 +58,8 @@ impl Cli {
             Command::Devices => devices::run(&self.config()?, self.device.is_some(), self.json),
             Command::Demo(args) => demo::run(args, &self.config()?, self.json),
             Command::Check => check::run(&self.config()?, self.json),
+            Command::Bench(args) => bench::run(args, &self.config()?, self.json),
+            Command::Replay(args) => replay::run(args, &self.config()?, self.json),
             Command::Plan(args) => plan::run(args, self.json),
         }
     }
