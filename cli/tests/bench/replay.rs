@@ -48,7 +48,7 @@ fn a_file_with_no_buffers_needs_no_memory() {
 fn each_failure_names_its_cause() {
     for (rows, repeat, expected, cause) in [
         ("a,0,2,600000\nb,1,3,600000\n", "1", 1, "buffer `b` at tick 1 of repeat 1"),
-        ("vast,0,1,9000000000000000000\n", "1", 1, "buffer `vast`"),
+        ("vast,0,1,4000000000000000000\n", "1", 1, "buffer `vast`"),
         ("a,0,2,many\n", "1", 1, "line 2"),
         ("a,0,2,1\n", "0", 2, "--repeat"),
     ] {

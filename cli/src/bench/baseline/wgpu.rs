@@ -121,7 +121,7 @@ impl Baseline for Wgpu {
         }
         if bytes <= LARGEST_WRITE {
             copiers.push((
-                "wgpu, write_buffer or staged".into(),
+                "wgpu, in one piece".into(),
                 Box::new(self.pair(bytes, bytes, true)),
             ));
         }
