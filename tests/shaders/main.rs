@@ -10,6 +10,7 @@ mod nvrtc;
 mod random;
 mod table;
 
+use std::io::{Write, stderr};
 use std::path::Path;
 
 use polydev::{Capability, Context};
@@ -27,7 +28,10 @@ fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
         let needs = case.shader().needs();
         let optional = [(needs.f16, Capability::F16), (needs.f64, Capability::F64)];
         match optional.iter().find(|&&(used, it)| used && !context.capabilities().has(it)) {
-            Some((_, lacking)) => println!("skipped {}: the device lacks {lacking}", case.name),
+            // Straight to the stream: the harness hides what a passing test prints.
+            Some((_, it)) => {
+                writeln!(stderr(), "SKIPPED: {}: the device lacks {it}", case.name).unwrap()
+            }
             None => faults.extend(case.check(context).err()),
         }
     }

@@ -39,6 +39,7 @@ impl Shader {
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Self, Error> {
+        let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         on_large_stack(|| {
             let mut module = naga::front::wgsl::parse_str(source)
                 .map_err(|error| Error::from_parse(&error, source))?;

@@ -21,7 +21,7 @@ pub(crate) fn operand(code: &str) -> String {
 
 /// `base.name`, or `pointer->name` where `base` is `*pointer`.
 pub(crate) fn member(base: &str, name: &str) -> String {
-    match base.strip_prefix('*') {
+    match base.strip_prefix('*').filter(|pointer| !pointer.contains(' ')) {
         Some(pointer) => format!("{pointer}->{name}"),
         None => format!("{}.{name}", operand(base)),
     }

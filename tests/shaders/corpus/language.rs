@@ -206,6 +206,8 @@ fn values() -> Case {
         "PRIMES[i(2)]" => 5_u32,
         "POINTS[u(1)].at" => [1.0, 1.0, 2.0],
         "vec2(POINTS[u(0)].tag, POINTS[u(1)].tag)" => [false, true],
+        "POINTS[zero].at.z" => 0.0,
+        "GRID[zero][1]" => 2,
         "GRID[i(1)][i(0)]" => 3,
         "TURN[i(1)]" => [4.0, 5.0, 6.0],
         "reversed(PRIMES)[i(1)]" => 5_u32,

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use super::{INVOCATIONS, Sample, words};
+use super::{Comparison, INVOCATIONS, Sample, words};
 use crate::case::Word;
 
 const EXPRESSIONS: usize = 60;
@@ -142,7 +142,7 @@ pub(super) fn sample(seed: u64) -> Sample {
     let (mut body, mut outputs) = (String::new(), Vec::new());
     for _ in 0..EXPRESSIONS {
         let (kind, width) = (rng.choice(['u', 'u', 'i', 'i', 'f', 'b']).unwrap(), rng.usize(1..=4));
-        let (expression, word): (_, fn(u32) -> Word) = match kind {
+        let (expression, word): (_, Comparison) = match kind {
             'f' if rng.bool() => {
                 let rule = rng.choice(INEXACT).unwrap();
                 (expand(&mut rng, rule, kind, width, DEPTH), |x| Word::Near(f32::from_bits(x)))

@@ -11,6 +11,9 @@ use crate::case::{Case, Word};
 const SEEDS: &str = "POLYDEV_TEST_SEEDS";
 const INVOCATIONS: usize = 32;
 
+/// Turns a word that wgpu gave into what the same word must be elsewhere.
+type Comparison = fn(u32) -> Word;
+
 /// A random shader, whose results are not known yet.
 struct Sample {
     /// What the translator is given.
@@ -19,7 +22,7 @@ struct Sample {
     reference: String,
     input: Vec<u32>,
     /// For each word of the output: what wrote it, and how its value is compared.
-    outputs: Vec<(String, fn(u32) -> Word)>,
+    outputs: Vec<(String, Comparison)>,
 }
 
 /// Checks `device` against `wgpu` on random expressions and random control flow.
@@ -34,8 +37,6 @@ pub(crate) fn compare(wgpu: &Context, device: &Context) {
                 let name = format!("{kind}_{seed}");
                 Case::new(&name, source, INVOCATIONS).input(&sample.input).output(expected)
             };
-            std::fs::write(format!("/tmp/wg/in/r_{kind}_{seed}.wgsl"), &sample.source).unwrap();
-            let t = std::time::Instant::now();
             let unknown = vec![Word::Bits(0); sample.outputs.len()];
             let results = case(&sample.reference, unknown).run(wgpu).unwrap().remove(1);
             let expected = sample.outputs.iter().zip(results).map(|((_, word), bits)| word(bits));

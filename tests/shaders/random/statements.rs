@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 
-use super::{INVOCATIONS, Sample, words};
+use super::{Comparison, INVOCATIONS, Sample, words};
 use crate::case::Word;
 
 const BARRIER: &str = "workgroupBarrier();";
@@ -46,7 +46,7 @@ pub(super) fn sample(seed: u64) -> Sample {
     );
     let mut input = words(&mut generator.rng, INVOCATIONS);
     input[0] = generator.rng.u32(..);
-    let outputs = vec![(source.clone(), Word::Bits as fn(u32) -> Word); INVOCATIONS];
+    let outputs = vec![(source.clone(), Word::Bits as Comparison); INVOCATIONS];
     let [source, reference] = [barrier, ""].map(|with| source.replace(BARRIER, with));
     Sample { source, reference, input, outputs }
 }

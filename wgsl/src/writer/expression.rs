@@ -27,7 +27,7 @@ impl Body<'_, '_> {
             self.bind(expression, &code);
         } else if never_changes && !code.contains(' ') {
             self.values.insert(expression, code);
-        } else if self.info[expression].ref_count > 1 {
+        } else if self.info[expression].ref_count > 1 || self.is_atomic_load(expression) {
             self.bind(expression, &code);
         } else {
             self.values.insert(expression, code);
@@ -81,6 +81,12 @@ impl Body<'_, '_> {
             ),
             _ => false,
         }
+    }
+
+    /// These must keep their order, which C does not promise within one expression.
+    fn is_atomic_load(&self, expression: Handle<Expression>) -> bool {
+        matches!(self.function.expressions[expression], Expression::Load { pointer }
+            if self.type_of(pointer).is_atomic_pointer(&self.module.types))
     }
 
     /// An operand of another expression.

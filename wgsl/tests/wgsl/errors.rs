@@ -95,4 +95,8 @@ fn deep_nesting_does_not_overflow_the_stack() {
     assert!(Shader::parse(&module("", &parenthesised), None, &[]).is_err());
     let chain = module("", &format!("let x = i{};", " + i".repeat(5000)));
     Shader::parse(&chain, None, &[]).unwrap().translate(Dialect::OpenClC).unwrap();
+    let branches = format!("if i == 0 {{}}{}", " else if i == 1 { return; }".repeat(1000));
+    if let Ok(shader) = Shader::parse(&module("", &branches), None, &[]) {
+        shader.translate(Dialect::OpenClC).unwrap();
+    }
 }
