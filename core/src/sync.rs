@@ -1,4 +1,4 @@
-//! The core's one lock. Built with `--cfg shuttle`, it is scheduled by that model checker.
+//! The core's one lock. In `tests/interleavings`, it is scheduled by the model checker shuttle.
 //!
 //! Locks are taken in this order: a synced memory, a pool's growth, the edge lock, then any one of
 //! the rest. Spilling goes against that order, and so only ever tries a memory's lock.
@@ -6,9 +6,9 @@
 use std::sync::{PoisonError, TryLockError};
 
 #[cfg(shuttle)]
-use shuttle::sync as imp;
+pub(crate) use shuttle::{sync as imp, thread::yield_now};
 #[cfg(not(shuttle))]
-use std::sync as imp;
+pub(crate) use std::{sync as imp, thread::yield_now};
 
 pub(crate) use imp::MutexGuard;
 

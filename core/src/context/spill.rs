@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Context;
 use crate::Result;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, yield_now};
 
 /// How long to keep trying memory whose lock another thread holds.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -65,7 +65,7 @@ impl Context {
                     return Ok(false);
                 }
                 (place, any_busy) = (None, false);
-                std::thread::yield_now();
+                yield_now();
                 continue;
             };
             place = Some(next);

@@ -147,8 +147,12 @@ fn bind_memory<'a>(
     let used = view.device(access, lane.queue, lane.at)?;
     let (unit, alignment) = binding.map_or((1, 1), |binding| (WORD, binding.alignment));
     let span = used.span.clone().padded(unit);
-    let alignment = alignment.max(lane.context.info().limits.binding_alignment);
-    if span.offset.is_multiple_of(alignment) && span.bytes.is_multiple_of(unit) {
+    let limits = &lane.context.info().limits;
+    // A neighbour's copy rewrites the whole of a unit that the two share, and could undo the kernel.
+    let copy_unit = limits.copy_alignment;
+    let exposed = copy_unit > unit && access.writes() && !span.owns_whole_units(copy_unit);
+    let alignment = alignment.max(limits.binding_alignment);
+    if span.offset.is_multiple_of(alignment) && span.bytes.is_multiple_of(unit) && !exposed {
         return Ok(Bound::Memory { used, span, writes: access.writes() });
     }
     let from = used.span.clone();

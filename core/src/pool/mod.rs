@@ -71,20 +71,23 @@ struct Segment {
 struct State {
     heap: Heap<Segment>,
     usage: Usage,
+    /// A thread is making room. Others queue behind it, and do not take the room that it makes.
+    starved: bool,
 }
 
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
     state: Mutex<State>,
     deferred: Deferred<Claim>,
-    /// Held while the pool grows, so that two threads cannot both take the room under the limit.
+    /// Held while the pool grows or shrinks, so that two threads cannot both take the room under
+    /// the limit, and none misses memory that another is half-way through giving back.
     growth: Mutex<()>,
 }
 
 impl Pool {
     pub(crate) fn new(settings: Settings) -> Self {
         let heap = Heap::new(settings.alignment, settings.largest);
-        let state = Mutex::new(State { heap, usage: Usage::default() });
+        let state = Mutex::new(State { heap, usage: Usage::default(), starved: false });
         Self { settings, state, deferred: Deferred::default(), growth: Mutex::new(()) }
     }
 
@@ -118,14 +121,17 @@ impl Pool {
 
     #[inline]
     fn take_cached(&self, bytes: usize) -> Option<Block> {
-        let mut state = self.settings.caches.then(|| self.state.lock())?;
-        let place = state.heap.take(bytes)?;
-        Some(state.lend(place, bytes))
+        self.take_by(bytes, |state| if state.starved { None } else { state.heap.take(bytes) })
     }
 
-    fn take_anywhere(&self, bytes: usize) -> Option<Block> {
+    #[inline]
+    fn take_by(
+        &self,
+        bytes: usize,
+        find: impl FnOnce(&mut State) -> Option<Place>,
+    ) -> Option<Block> {
         let mut state = self.settings.caches.then(|| self.state.lock())?;
-        let place = state.heap.take_anywhere(bytes)?;
+        let place = find(&mut state)?;
         Some(state.lend(place, bytes))
     }
 
@@ -154,15 +160,33 @@ impl Pool {
         if let Ok(block) = self.grow(queues, least, wanted, bytes)? {
             return Ok(Ok(block));
         }
+        self.state.lock().starved = true;
+        let outcome = self.make_room(queues, least, bytes, relieve);
+        self.state.lock().starved = false;
+        outcome
+    }
+
+    /// Tries until nothing more is freed. Nobody else allocates meanwhile, so that comes to an end.
+    fn make_room(
+        &self,
+        queues: &Queues,
+        least: usize,
+        bytes: usize,
+        relieve: &mut dyn FnMut() -> Result<bool>,
+    ) -> Result<Result<Block, Refusal>> {
         loop {
+            let live = self.usage().live;
             self.restock(queues, self.deferred.take_all(queues)?);
-            if let Some(block) = self.take_cached(bytes) {
+            if let Some(block) = self.take_by(bytes, |state| state.heap.take(bytes)) {
                 return Ok(Ok(block));
             }
             self.release_empty(queues)?;
             let grown = self.grow(queues, least, least, bytes)?;
-            match grown.or_else(|refusal| self.take_anywhere(bytes).ok_or(refusal)) {
-                Err(_) if relieve()? => {}
+            let anywhere = || self.take_by(bytes, |state| state.heap.take_anywhere(bytes));
+            let freed_since = || self.usage().live < live;
+            match grown.or_else(|refusal| anywhere().ok_or(refusal)) {
+                // A free may also finish while `relieve` looks in vain.
+                Err(_) if freed_since() || relieve()? || freed_since() => {}
                 outcome => return Ok(outcome),
             }
         }
@@ -227,9 +251,12 @@ impl Pool {
         self.trace(queues);
     }
 
-    /// Takes back the blocks whose work is known to have finished.
+    /// Takes back the blocks whose work is known to have finished. If the pool is busy growing, they
+    /// wait for the next time.
     pub(crate) fn collect(&self, queues: &Queues) {
-        self.restock(queues, self.deferred.take_passed(queues));
+        if let Some(_growth) = self.growth.try_lock() {
+            self.restock(queues, self.deferred.take_passed(queues));
+        }
     }
 
     fn restock(&self, queues: &Queues, claims: Vec<Claim>) {

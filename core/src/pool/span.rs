@@ -57,6 +57,12 @@ impl Span {
         self
     }
 
+    /// Whether no other buffer or view has a byte in any `unit` that this touches.
+    pub(crate) fn owns_whole_units(&self, unit: usize) -> bool {
+        self.offset.is_multiple_of(unit)
+            && self.bytes.next_multiple_of(unit) - self.bytes <= self.padding
+    }
+
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         Region { memory: self.allocation.handle(), offset: self.offset, bytes: self.bytes }

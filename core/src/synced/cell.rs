@@ -89,9 +89,10 @@ impl Drop for OwnedCell {
             return std::mem::forget(self.0.clone());
         };
         self.cover_exports(&mut contents);
-        self.forget_idle(&mut contents);
         contents.release_host(&self.context);
         contents.device = None;
+        // Last, so that a spiller waits for the room that this makes.
+        self.forget_idle(&mut contents);
     }
 }
 

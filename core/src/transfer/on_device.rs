@@ -115,7 +115,8 @@ impl Lane<'_> {
 
     /// Returns how many bytes had to go through the host.
     fn fill_uncounted(&self, to: &Span, pattern: [u8; 4]) -> Result<usize> {
-        let (start, end) = aligned_body(to.offset, to.bytes, 4);
+        // A unit that is shared with a neighbour is only ever written as an edge.
+        let (start, end) = aligned_body(to.offset, to.bytes, self.copy_alignment().max(4));
         if start < end && self.context.has(Capability::DeviceFill) {
             let (body, word) = (to.part(start..end), shifted(pattern, start));
             // SAFETY: the span's owner keeps it until this lane's ticket has passed.

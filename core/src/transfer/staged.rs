@@ -108,15 +108,23 @@ impl Lane<'_> {
             word[..to.bytes].copy_from_slice(&from[edge]);
             return self.write_chunk(whole.region(), &word);
         }
-        // The rest of the word is a neighbour's, whose owner may be doing the same on another queue.
+        // The rest of the word is a neighbour's. In unified memory, the host may be writing it now.
+        if let Some(address) = to.address() {
+            self.queues().wait(self.ticket())?;
+            // SAFETY: the span's owner may write it, and the earlier work on it has finished.
+            unsafe { address.as_ptr().copy_from(from[edge].as_ptr(), to.bytes) };
+            return Ok(());
+        }
+        // Elsewhere, its owner may be doing the same as this on another queue.
         let _edges = self.context.0.edges.lock();
         self.read_chunks(&whole, |_, old| {
             word.copy_from_slice(old);
             Ok(())
         })?;
         word[lead..][..to.bytes].copy_from_slice(&from[edge]);
-        self.write_chunk(whole.region(), &word)?;
-        self.queues().wait(self.ticket())
+        // Even after a failure, the write must not land once the lock is gone.
+        let queued = self.write_chunk(whole.region(), &word);
+        self.queues().wait_twice(self.ticket()).and(queued)
     }
 
     pub(super) fn read_chunks(
