@@ -30,7 +30,7 @@ fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
         match optional.iter().find(|&&(used, it)| used && !context.capabilities().has(it)) {
             // Straight to the stream: the harness hides what a passing test prints.
             Some((_, it)) => {
-                writeln!(stderr(), "SKIPPED: {}: the device lacks {it}", case.name).unwrap()
+                let _ = writeln!(stderr(), "SKIPPED: {}: the device lacks {it}", case.name);
             }
             None => faults.extend(case.check(context).err()),
         }
