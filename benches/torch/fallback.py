@@ -1,0 +1,96 @@
+"""Times four models with every op forced to fall back, against the same models on the CPU.
+
+    POLYDEV_DEVICE=opencl python benches/torch/fallback.py [WORKLOAD...]
+
+Unified memory is off, so any bouncing between host and device would show. Both sides use one
+thread and take turns. A time is the process's CPU time, which counts the driver's threads too.
+"""
+
+import argparse
+import copy
+import os
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import timm
+import torch
+import transformers
+
+import torch_polydev
+
+GPT2 = "openai-community/gpt2"
+Workload = tuple[Any, torch.Tensor, Callable[[Any, torch.Tensor], torch.Tensor]]
+
+
+def resnet() -> Workload:
+    """ResNet-18 inference, batch 4"""
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    return model, torch.randn(4, 3, 224, 224), lambda model, images: model(images)
+
+
+def minilm() -> Workload:
+    """MiniLM-L6, batch 4 x 128"""
+    model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    return model, torch.randint(30000, (4, 128)), lambda model, tokens: model(tokens).last_hidden_state
+
+
+def forward() -> Workload:
+    """GPT-2 forward, 64 tokens"""
+    model = transformers.AutoModelForCausalLM.from_pretrained(GPT2)
+    return model, torch.randint(50000, (1, 64)), lambda model, tokens: model(tokens).logits
+
+
+def decode() -> Workload:
+    """GPT-2 greedy decoding, 4 tokens"""
+    model = transformers.AutoModelForCausalLM.from_pretrained(GPT2)
+    options = {"max_new_tokens": 4, "min_new_tokens": 4, "do_sample": False, "pad_token_id": 50256}
+    return model, torch.randint(50000, (1, 8)), lambda model, tokens: model.generate(tokens, **options)
+
+
+WORKLOADS = {workload.__name__: workload for workload in (resnet, minilm, forward, decode)}
+
+
+@torch.no_grad()
+def measure(workload: Workload, rounds: int) -> tuple[float, float, float]:
+    """The median seconds on the CPU and through polydev, and the median of the rounds' ratios."""
+    model, inputs, run = workload
+    models = {place: copy.deepcopy(model).eval().to(place) for place in ("cpu", "polydev")}
+
+    def timed(place: str) -> tuple[float, torch.Tensor]:
+        start = time.process_time()
+        result = run(models[place], inputs.to(place)).cpu()
+        return time.process_time() - start, result
+
+    torch.testing.assert_close(timed("polydev")[1], timed("cpu")[1], rtol=1e-3, atol=1e-3)
+    pairs = [(timed("cpu")[0], timed("polydev")[0]) for _ in range(rounds)]
+    cpu, ours = (statistics.median(times) for times in zip(*pairs, strict=True))
+    return cpu, ours, statistics.median(ours / cpu for cpu, ours in pairs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=11)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    os.environ.update(POLYDEV_FORCE_FALLBACK="*", POLYDEV_DISABLE="unified-memory")
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    print(f"{torch.polydev.get_device_properties().id}, torch {torch.__version__}\n")
+    print("| Work | CPU | polydev | Ratio | Bytes moved |\n|---|---|---|---|---|")
+    for name in arguments.workloads or WORKLOADS:
+        torch_polydev.reset_report()
+        cpu, ours, ratio = measure(WORKLOADS[name](), arguments.rounds)
+        report = torch_polydev.report()
+        assert not report.on_device, report
+        moved = report.bytes_uploaded + report.bytes_downloaded
+        print(f"| {WORKLOADS[name].__doc__} | {cpu * 1e3:.0f} ms | {ours * 1e3:.0f} ms | {ratio:.2f} | {moved} |")
+
+
+if __name__ == "__main__":
+    main()

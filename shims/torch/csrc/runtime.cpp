@@ -1,0 +1,171 @@
+#include "runtime.h"
+
+namespace torch_polydev {
+namespace {
+
+constexpr size_t kMostDevices = 64;
+
+struct Devices {
+  std::mutex mutex;
+  /// What selects each device. It does not change once `count` is set.
+  std::vector<std::string> specs;
+  std::atomic<DeviceIndex> count = 0;
+  std::array<std::atomic<Device*>, kMostDevices> open = {};
+};
+
+using Config = std::unique_ptr<polydev_config, decltype(&polydev_config_release)>;
+
+/// The loaded config, with `spec` as its device unless that is empty.
+Config config_for(const std::string& spec) {
+  polydev_config* loaded = nullptr;
+  check(polydev_config_load(&loaded));
+  Config config(loaded, polydev_config_release);
+  if (!spec.empty()) check(polydev_config_set(loaded, "device", spec.c_str()));
+  return config;
+}
+
+std::vector<std::string> split(const char* commas) {
+  std::vector<std::string> items;
+  std::istringstream text(commas);
+  for (std::string item; std::getline(text, item, ',');) items.push_back(item);
+  return items;
+}
+
+std::vector<std::string> list_setting(const polydev_config* config, const char* key) {
+  const char* value = nullptr;
+  check(polydev_config_get(config, key, &value));
+  return split(value);
+}
+
+bool has(const polydev_context* context, const char* capability) {
+  bool present = false;
+  check(polydev_context_has(context, capability, &present));
+  return present;
+}
+
+/// `first`, then its backend's other devices. Hardware is never joined by a software device.
+std::vector<std::string> with_siblings(const polydev_device_info& first) {
+  polydev_survey* survey = nullptr;
+  check(polydev_survey_new(config_for(first.backend).get(), &survey));
+  std::unique_ptr<polydev_survey, decltype(&polydev_survey_release)> owner(survey, polydev_survey_release);
+  size_t count = 0;
+  check(polydev_survey_count(survey, &count, nullptr));
+  std::vector<std::string> specs{first.id};
+  for (size_t index = 0; index < count && specs.size() < kMostDevices; index++) {
+    polydev_device_info other = {.struct_size = sizeof(other)};
+    check(polydev_survey_get_device(survey, index, &other));
+    bool usable = other.kind != POLYDEV_DEVICE_SOFTWARE || first.kind == POLYDEV_DEVICE_SOFTWARE;
+    if (usable && other.index != first.index) specs.push_back(other.id);
+  }
+  return specs;
+}
+
+void warn(void*, uint32_t, const char* message) { TORCH_WARN("polydev: ", message); }
+
+}  // namespace
+
+void check(polydev_status status) {
+  if (status == POLYDEV_OK) return;
+  bool full = status == POLYDEV_ERROR_OUT_OF_MEMORY || status == POLYDEV_ERROR_OUT_OF_HOST_MEMORY ||
+              status == POLYDEV_ERROR_TOO_LARGE;
+  TORCH_CHECK_WITH(OutOfMemoryError, !full, "polydev out of memory: ", polydev_last_error());
+  TORCH_CHECK(status != POLYDEV_ERROR_FORKED,
+              "Cannot use polydev in a forked subprocess; start processes with the 'spawn' method");
+  TORCH_CHECK(false, "polydev: ", polydev_last_error());
+}
+
+Device::Device(DeviceIndex index, const polydev_config* config)
+    : index(index),
+      force_fallback(list_setting(config, "force_fallback")),
+      autocompare(list_setting(config, "autocompare")) {
+  check(polydev_open_config(config, &context));
+  check(polydev_context_get_info(context, &info));
+  unified = has(context, "unified-memory");
+  runs_shaders = has(context, "kernels") && std::ranges::any_of(split(info.languages), [](auto& language) {
+                   return language == "wgsl" || language == "opencl-c" || language == "cuda-c";
+                 });
+  check(polydev_memory_new(context, 4, &spare));
+}
+
+polydev_stream* Device::stream(c10::StreamId id) {
+  TORCH_CHECK(0 <= id && id < std::ssize(streams_), "polydev has no stream ", id);
+  if (polydev_stream* known = streams_[id]) return known;
+  std::lock_guard lock(mutex_);
+  if (streams_[id] == nullptr) {
+    polydev_stream* made = nullptr;
+    check(id == 0 ? polydev_stream_default(context, &made) : polydev_stream_new(context, &made));
+    streams_[id] = made;
+  }
+  return streams_[id];
+}
+
+polydev_stream* Device::current_stream() { return stream(current_stream_id(index)); }
+
+c10::StreamId Device::next_stream() {
+  auto id = static_cast<c10::StreamId>(1 + streams_given_++ % (kStreams - 1));
+  stream(id);
+  return id;
+}
+
+polydev_stats Device::stats() const {
+  polydev_stats stats = {.struct_size = sizeof(stats)};
+  check(polydev_context_get_stats(context, &stats));
+  return stats;
+}
+
+void initialize(const std::vector<std::string>& specs) {
+  auto& devices = forever<Devices>();
+  if (devices.count != 0 && specs.empty()) return;
+  std::lock_guard lock(devices.mutex);
+  if (devices.count != 0) {
+    TORCH_CHECK(specs.empty(), "polydev's devices are already open; name them before their first use");
+    return;
+  }
+  TORCH_CHECK(specs.size() <= kMostDevices, "polydev takes at most ", kMostDevices, " devices");
+  check(polydev_set_log_callback(warn, nullptr, POLYDEV_LOG_WARN));
+  auto first = std::make_unique<Device>(0, config_for(specs.empty() ? "" : specs[0]).get());
+  devices.specs = specs.empty() ? with_siblings(first->info) : specs;
+  devices.open[0] = first.release();
+  devices.count = static_cast<DeviceIndex>(devices.specs.size());
+}
+
+DeviceIndex device_count() noexcept {
+  try {
+    initialize();
+  } catch (const c10::Error& error) {
+    TORCH_WARN_ONCE(error.what_without_backtrace());
+  }
+  return forever<Devices>().count;
+}
+
+Device& device_at(DeviceIndex index) {
+  initialize();
+  auto& devices = forever<Devices>();
+  if (index < 0) index = current_device();
+  TORCH_CHECK(index < devices.count, "polydev:", +index, " is an invalid device ordinal; the count of devices is ",
+              +devices.count.load());
+  if (Device* open = devices.open[index]) return *open;
+  std::lock_guard lock(devices.mutex);
+  if (devices.open[index] == nullptr) devices.open[index] = new Device(index, config_for(devices.specs[index]).get());
+  return *devices.open[index];
+}
+
+std::vector<Device*> open_devices() {
+  std::vector<Device*> open;
+  for (Device* device : forever<Devices>().open) {
+    if (device != nullptr) open.push_back(device);
+  }
+  return open;
+}
+
+DeviceIndex& current_device() {
+  thread_local DeviceIndex index = 0;
+  return index;
+}
+
+c10::StreamId& current_stream_id(DeviceIndex index) {
+  thread_local std::array<c10::StreamId, kMostDevices> ids = {};
+  return ids.at(index < 0 ? current_device() : index);
+}
+
+}  // namespace torch_polydev

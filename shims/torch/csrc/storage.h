@@ -1,0 +1,52 @@
+// Storages. Each is one synced memory, behind an address that can be offset but not dereferenced.
+#pragma once
+
+#include "runtime.h"
+
+namespace torch_polydev {
+
+enum class Access : polydev_access {
+  Read = POLYDEV_READ,
+  ReadWrite = POLYDEV_READ_WRITE,
+  Overwrite = POLYDEV_OVERWRITE,
+};
+
+/// Some bytes of a synced memory.
+struct Region {
+  struct Block* block;
+  size_t offset;
+  size_t bytes;
+};
+
+struct Block {
+  Device& device;
+  polydev_memory* memory;
+  uintptr_t address;
+  size_t bytes;
+  /// Its host copy has been handed out, and so must stay where it is.
+  std::atomic<bool> lent = false;
+};
+
+c10::Allocator& allocator();
+
+Region region_at(const void* address, size_t bytes);
+
+/// From the first element of `tensor`, which has some, to its last.
+Region region_of(const Tensor& tensor, Access access);
+
+/// Makes `region` ready on the host, and gives its address there.
+std::byte* host_bytes(const Region& region, Access access);
+
+/// Makes the CPU's `storage` the host copy and the contents of `block`, if that can be done.
+bool adopt_host_copy(Block& block, const c10::Storage& storage);
+
+/// Copies on whichever side the bytes are current. The regions may be on different devices.
+void copy_region(const Region& to, const Region& from);
+
+/// Starts the upload of `region` on the current stream.
+void prefetch(const Region& region);
+
+/// Gives `storage` a new size, and keeps the contents that fit.
+void resize_storage(const c10::Storage& storage, size_t bytes);
+
+}  // namespace torch_polydev

@@ -1,0 +1,118 @@
+"""Devices, streams, memory and pinning."""
+
+import pytest
+import torch
+from support import BACKENDS, on, run_python
+from torch.utils.data import DataLoader, TensorDataset
+
+
+def test_it_is_the_accelerator(device: torch.device) -> None:
+    assert torch.accelerator.current_accelerator() == torch.device("polydev")
+    assert torch.accelerator.device_count() == len(BACKENDS)
+    assert torch.ones(1, device="polydev").device == device
+    torch.accelerator.synchronize()
+    with pytest.raises(RuntimeError, match="invalid device ordinal"):
+        torch.ones(1, device="polydev:9")
+
+
+@on("opencl", "wgpu")
+def test_tensors_and_gradients_move_between_devices_that_do_not_mix(device: torch.device) -> None:
+    values = torch.arange(12.0, device=device).reshape(3, 4).requires_grad_()
+    moved = (values * 2)[:, ::2].to("polydev:0", torch.float64)
+    moved.square().sum().backward()
+    assert moved.tolist() == [[0, 4], [8, 12], [16, 20]]
+    assert values.grad is not None
+    assert values.grad[1].tolist() == [32, 0, 48, 0]
+    with pytest.raises(RuntimeError, match="same device"):
+        moved + values[:, ::2]
+
+
+def test_work_on_other_streams_is_ordered_and_timed(device: torch.device) -> None:
+    side = torch.polydev.Stream()
+    start, end = torch.polydev.Event(enable_timing=True), torch.polydev.Event(enable_timing=True)
+    values = torch.ones(1 << 16, device=device)
+    side.wait_stream(torch.polydev.current_stream())
+    with torch.polydev.stream(side):
+        assert torch.polydev.current_stream() == side
+        start.record()
+        for _ in range(10):
+            values += 1
+        end.record()
+    values.record_stream(side)
+    assert torch.polydev.current_stream() == torch.polydev.default_stream() != side
+    assert (values * 2).unique().tolist() == [22]
+    end.synchronize()
+    side.synchronize()
+    assert end.query()
+    assert side.query()
+    assert start.elapsed_time(end) >= 0
+
+
+def test_statistics_follow_tensors_and_empty_cache_gives_memory_back(device: torch.device) -> None:
+    size, before = 64 << 20, torch.polydev.memory_allocated()
+    torch.polydev.reset_peak_memory_stats()
+    block = torch.empty(size, dtype=torch.uint8, device=device)
+    assert torch.polydev.memory_reserved() >= torch.polydev.memory_allocated() == before + size
+    del block
+    assert (torch.polydev.memory_allocated(), torch.polydev.max_memory_allocated()) == (before, before + size)
+    reserved = torch.polydev.memory_reserved()
+    torch.polydev.empty_cache()
+    assert torch.polydev.memory_reserved() <= reserved - size
+
+
+def test_an_impossible_size_is_out_of_memory(device: torch.device) -> None:
+    with pytest.raises(torch.OutOfMemoryError):
+        torch.empty(1 << 50, device=device)
+
+
+@pytest.mark.filterwarnings("ignore:polydev.*pinned-memory")
+def test_pinning_works_and_says_what_it_got(device: torch.device) -> None:
+    can_pin = "pinned-memory" in torch.polydev.get_device_properties().capabilities
+    data = torch.arange(40.0).reshape(10, 4)
+    assert data.pin_memory().is_pinned() == can_pin
+    assert not data.is_pinned()
+    batches = [batch for (batch,) in DataLoader(TensorDataset(data), batch_size=3, num_workers=2, pin_memory=True)]
+    assert [batch.is_pinned() for batch in batches] == [can_pin] * 4
+    assert torch.equal(torch.cat([batch.to(device, non_blocking=True) for batch in batches]).cpu(), data)
+
+
+def test_the_config_selects_devices_limits_memory_and_routes_ops() -> None:
+    script = """
+        import warnings, pytest, torch, torch_polydev
+        assert [torch.polydev.get_device_properties(i).id for i in range(2)] == ["opencl:1", "opencl:0"]
+        assert torch.polydev.mem_get_info() == (32 << 20, 32 << 20)
+        kept = torch.ones(5 << 20, device="polydev")
+        with pytest.raises(torch.OutOfMemoryError, match="limit 32"):
+            kept * 2
+        assert (kept[:9] * 2).relu().to("polydev:1").sum().item() == 18
+        report = torch_polydev.report()
+        assert list(report.fell_back) == ["relu"] and report.ops["mul"].compared == 1, report
+
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            pinned = [torch.ones(9).pin_memory() for _ in range(3)]
+        assert not pinned[0].is_pinned() and pinned[0].sum() == 9
+        assert ["pinned-memory" in str(warning.message) for warning in caught] == [True], caught
+    """
+    run_python(
+        script,
+        POCL_DEVICES="pthread pthread",
+        POLYDEV_DEVICE="opencl:1",
+        POLYDEV_DISABLE="pinned-memory",
+        POLYDEV_MEMORY_LIMIT="32MiB",
+        POLYDEV_FORCE_FALLBACK="relu",
+        POLYDEV_AUTOCOMPARE="mul",
+    )
+
+
+def test_a_program_that_does_not_use_it_is_unharmed_even_by_a_wrong_config() -> None:
+    script = """
+        import sys, pytest, torch
+        assert "torch_polydev" not in sys.modules and not hasattr(torch, "polydev")
+        import torch_polydev
+        torch.manual_seed(1)
+        torch.ones(2, requires_grad=True).pin_memory().sum().backward()
+        assert not torch.polydev.is_available()
+        with pytest.raises(RuntimeError, match="no-such-device"):
+            torch.ones(1, device="polydev")
+    """
+    assert "no-such-device" in run_python(script, POLYDEV_DEVICE="no-such-device").stderr

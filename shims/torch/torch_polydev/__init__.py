@@ -1,0 +1,11 @@
+"""PyTorch on any polydev device. Importing this makes `"polydev"` a device.
+
+`torch.polydev` is then the counterpart of `torch.cuda`, and `report()` tells where each op ran.
+"""
+
+from . import _register
+from ._report import OpReport, Report, autocompare, device_ops, force_fallback, report, reset_report
+
+__all__ = ["OpReport", "Report", "autocompare", "device_ops", "force_fallback", "report", "reset_report"]
+
+_register.register()

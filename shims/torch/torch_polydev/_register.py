@@ -1,0 +1,15 @@
+"""Tells PyTorch's Python side about the device."""
+
+import torch
+
+from . import _device, _recurrent
+
+
+def register() -> None:
+    torch.utils.rename_privateuse1_backend("polydev")
+    torch._register_device_module("polydev", _device)
+    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    _recurrent.register()
+    if torch.distributed.is_available():
+        torch.distributed.Backend.backend_capability["gloo"].append("polydev")
+        torch.distributed.Backend.default_device_backend_map["polydev"] = "gloo"
