@@ -200,6 +200,24 @@ fn a_shader_that_needs_f64_falls_back_without_it() {
 }
 
 #[test]
+fn a_valid_shader_that_cannot_be_translated_falls_back_or_is_refused_by_name() {
+    let Some(ctx) = open("opencl", &[]) else { return };
+    let kernel = Kernel::new("sum").wgsl(
+        "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+         @compute @workgroup_size(1) fn main() { x[0] = subgroupAdd(7u); }",
+    );
+    let mut x = SyncedMemory::<u32>::new(&ctx, 1).unwrap();
+    let error = ctx.launch(&kernel).write(&mut x).run(1).unwrap_err();
+    assert!(
+        matches!(&error, Error::Compile { message, .. } if message.contains("ubgroup")),
+        "{error}"
+    );
+    let kernel = kernel.host(|call| call.write::<u32>(0).map(|x| x[0] = 7));
+    ctx.launch(&kernel).write(&mut x).run(1).unwrap();
+    assert_eq!((x.to_vec().unwrap(), ctx.stats().fallback_launches), (vec![7], 1));
+}
+
+#[test]
 fn an_argument_above_the_binding_limit_falls_back() {
     let Some(ctx) = open("wgpu", &[]) else { return };
     let limit = ctx.info().limits.max_binding_bytes;

@@ -67,9 +67,7 @@ fn oclgrind_finds_no_fault_in_the_corpus() {
     let child = Child::new()
         .env("OCL_ICD_VENDORS", folder.path())
         .env("OCLGRIND_LOG", &log)
-        .env("OCLGRIND_DATA_RACES", "1")
-        // Its optimiser makes LLVM intrinsics that its interpreter lacks, and could hide a fault.
-        .env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");
+        .env("OCLGRIND_DATA_RACES", "1");
     let finished = child.run(|| {
         let Some(context) = open("opencl", &[]) else { return };
         assert!(context.info().name.contains("Oclgrind"));

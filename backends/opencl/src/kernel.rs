@@ -25,6 +25,8 @@ use crate::queue::CommandQueue;
 
 /// Keeps the parameters' types, and silences warnings, which some drivers print to standard error.
 const BUILD_OPTIONS: &CStr = c"-cl-kernel-arg-info -w";
+/// Oclgrind's optimiser makes intrinsics that its interpreter lacks, and could hide a fault.
+const OCLGRIND_OPTIONS: &CStr = c"-cl-kernel-arg-info -w -cl-opt-disable";
 
 pub(crate) struct Kernel {
     /// Arguments are state on the object, so it is locked from the first until the launch is queued.
@@ -145,7 +147,9 @@ fn build(context: &Context, text: &str) -> DeviceResult<Object> {
     // SAFETY: the program is new.
     let program = unsafe { Object::own(raw, release_program) };
     let device = context.device.id();
-    match build_program(raw, &[device], BUILD_OPTIONS, None, null_mut()) {
+    let oclgrind = context.device.info.driver.contains("Oclgrind");
+    let options = if oclgrind { OCLGRIND_OPTIONS } else { BUILD_OPTIONS };
+    match build_program(raw, &[device], options, None, null_mut()) {
         Err(code @ CL_BUILD_PROGRAM_FAILURE) => {
             let log = get_program_build_info(raw, device, CL_PROGRAM_BUILD_LOG);
             let log = log.map_or_else(|_| "the driver gave no build log".into(), String::from);

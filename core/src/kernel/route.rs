@@ -1,6 +1,7 @@
 //! Which version of a kernel a context runs.
 
-use std::sync::{Arc, Weak};
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock, Weak};
 
 use polydev_wgsl::{Dialect, Shader};
 use wildmatch::WildMatch;
@@ -10,7 +11,7 @@ use super::argument::Call;
 use crate::error::size;
 use crate::sync::Mutex;
 use crate::vendor::{Code, Handle};
-use crate::{Capability, Context, Language, Limits, Result};
+use crate::{Capability, Context, Error, Language, Limits, Result};
 
 /// How a compiled program takes its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,28 +46,41 @@ impl Obstacle {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Route {
     pub(super) version: Result<Version, Obstacle>,
     pub(super) compare: bool,
 }
 
-/// A kernel's route in each of the last few contexts that launched it.
+/// A kernel's routes, each with its context's serial number.
 #[derive(Default)]
-pub(super) struct Routes(Mutex<Vec<(u64, Arc<Route>)>>);
+pub(super) struct Routes {
+    /// In the first context that launched it, which is found with no lock.
+    first: OnceLock<(u64, Route)>,
+    /// In the last few others.
+    others: Mutex<Vec<(u64, Route)>>,
+}
 
 impl Clone for Routes {
     fn clone(&self) -> Self {
-        Self(Mutex::new(self.0.lock().clone()))
+        Self { first: self.first.clone(), others: Mutex::new(self.others.lock().clone()) }
     }
 }
 
 impl Kernel {
     #[inline]
-    pub(super) fn route(&self, context: &Context) -> Result<Arc<Route>> {
+    pub(super) fn route(&self, context: &Context) -> Result<Cow<'_, Route>> {
+        match self.routes.first.get() {
+            Some((serial, route)) if *serial == context.0.serial => Ok(Cow::Borrowed(route)),
+            _ => self.find_route(context).map(Cow::Owned),
+        }
+    }
+
+    fn find_route(&self, context: &Context) -> Result<Route> {
         const REMEMBERED: usize = 32;
 
-        let serial = context.0.serial;
-        if let Some((_, route)) = self.routes.0.lock().iter().rfind(|(known, _)| *known == serial) {
+        let (serial, Routes { first, others }) = (context.0.serial, &self.routes);
+        if let Some((_, route)) = others.lock().iter().rfind(|(known, _)| *known == serial) {
             return Ok(route.clone());
         }
         let matches =
@@ -78,11 +92,15 @@ impl Kernel {
             self.choose(context)?
         };
         let compare = self.host.is_some() && matches(&options.autocompare);
-        let mut routes = self.routes.0.lock();
-        if routes.len() == REMEMBERED {
-            routes.remove(0);
+        let route = Route { version, compare };
+        if let Err(entry) = first.set((serial, route.clone())) {
+            let mut others = others.lock();
+            if others.len() == REMEMBERED {
+                others.remove(0);
+            }
+            others.push(entry);
         }
-        Ok(routes.push_mut((serial, Arc::new(Route { version, compare }))).1.clone())
+        Ok(route)
     }
 
     #[cold]
@@ -159,13 +177,16 @@ impl Kernel {
         let dialects = [(Language::CUDA_C, Dialect::CudaC), (Language::OPENCL_C, Dialect::OpenClC)];
         let dialect = dialects.into_iter().find(|(known, _)| known == language);
         let (Some(shader), Some((_, dialect))) = (shader, dialect) else { return Ok(None) };
-        match shader.translate(dialect) {
-            Ok(translation) => {
-                let code = Code::new(language, &translation.source, &translation.entry_point);
-                self.build(context, &code, Convention::Translated, Some(shader))
-            }
-            Err(error) if self.host.is_none() => Err(self.compile_error(error.to_string())),
-            Err(error) => Ok(Some(Err(error.to_string()))),
+        let translation =
+            shader.translate(dialect).map_err(|it| self.compile_error(it.to_string()));
+        let built = translation.and_then(|translation| {
+            let code = Code::new(language, &translation.source, &translation.entry_point);
+            self.build(context, &code, Convention::Translated, Some(shader))
+        });
+        match built {
+            // The shader is valid, so it is this device that cannot take it.
+            Err(Error::Compile { message, .. }) if self.host.is_some() => Ok(Some(Err(message))),
+            built => built,
         }
     }
 
