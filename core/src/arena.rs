@@ -108,7 +108,7 @@ impl Arena {
         };
         *end = offset + bytes;
         block.writes.add_all(&buffer.tickets());
-        buffer.span = self.window(block, offset..*end);
+        *buffer.span = self.window(block, offset..*end);
         drop(state);
         resident(buffer)
     }

@@ -30,7 +30,7 @@ impl DeviceBuffer {
         let context = self.context.clone();
         let (lane, guard) = (lane(&context, at), guard_bytes(&context));
         let padding = bytes.next_multiple_of(context.0.info.limits.copy_alignment.max(4)) - bytes;
-        self.span = Span { padding, ..self.span.part(guard..guard + bytes) };
+        *self.span = Span { padding, ..self.span.part(guard..guard + bytes) };
         let marked = self.guards().iter().try_for_each(|guard| lane.mark(guard, GUARD));
         self.end(lane.ticket(), true);
         if let (Ok(()), Origin::Pool { guarded, .. }) = (&marked, &mut self.origin) {
@@ -40,8 +40,9 @@ impl DeviceBuffer {
     }
 
     fn guards(&self) -> [Span; 2] {
-        let (Span { offset, bytes, padding, .. }, guard) = (&self.span, guard_bytes(&self.context));
-        let at = |offset, bytes| Span { offset, bytes, padding: 0, ..self.span.clone() };
+        let (Span { offset, bytes, padding, .. }, guard) =
+            (&*self.span, guard_bytes(&self.context));
+        let at = |offset, bytes| Span { offset, bytes, padding: 0, ..Span::clone(&self.span) };
         [at(offset - guard, guard), at(offset + bytes + padding, guard - padding)]
     }
 
@@ -63,7 +64,7 @@ impl DeviceBuffer {
                 );
             }
         }
-        let _ = lane.mark(&self.span.clone().padded(4), POISON);
+        let _ = lane.mark(&self.span.padded(4), POISON);
         self.end(lane.ticket(), true);
     }
 }

@@ -3,12 +3,13 @@
 mod debug;
 
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::pool::{Allocation, Claim, Refusal, Span};
+use crate::pool::{Allocation, Block, Claim, Refusal, Span};
 use crate::queue::{QueueId, Ticket, Tickets};
 use crate::transfer::Lane;
 use crate::vendor::Handle;
@@ -20,7 +21,8 @@ use crate::{Context, Error, PoolMode, Result};
 /// [adopt](crate::SyncedMemory::from_buffer) one of these. Unlike synced memory, a buffer is
 /// allocated at once and never spilled.
 pub struct DeviceBuffer {
-    pub(crate) span: Span,
+    /// Dropping the buffer hands it back to the pool.
+    pub(crate) span: ManuallyDrop<Span>,
     origin: Origin,
     /// Work that reads it and may not have finished.
     pub(crate) reads: Tickets,
@@ -56,6 +58,21 @@ impl DeviceBuffer {
     pub(crate) fn allocate(context: &Context, bytes: usize, at: &'static Location) -> Result<Self> {
         let shared = &*context.0;
         shared.queues.driver.check()?;
+        let is_watched = shared.ledger.is_open() || shared.queues.track.is_some();
+        if (1..=shared.pool.settings.largest).contains(&bytes) && !is_watched {
+            // An atomic operation waits for earlier writes, so it goes before the pool's.
+            let owner = context.clone();
+            if let Some(block) = shared.pool.take_cached(bytes) {
+                return Ok(Self::pooled(owner, block, None));
+            }
+        }
+        Self::allocate_slowly(context, bytes, at)
+    }
+
+    /// Everything but a plain block from the cache.
+    #[cold]
+    fn allocate_slowly(context: &Context, bytes: usize, at: &'static Location) -> Result<Self> {
+        let shared = &*context.0;
         let largest = shared.pool.settings.largest;
         if bytes == 0 {
             return Ok(Self::empty(context));
@@ -69,25 +86,24 @@ impl DeviceBuffer {
         let size = if guarded.is_some() { bytes + 2 * guard } else { bytes };
         let taken = shared.pool.take(&shared.queues, size, &mut || context.spill_one())?;
         let block = taken.map_err(|Refusal(cause)| context.out_of_memory(bytes, cause))?;
-        let mut buffer = Self {
-            span: block.span,
-            origin: Origin::Pool {
-                claim: block.claim,
-                entry: shared.ledger.allocated(bytes, at),
-                guarded: None,
-            },
-            reads: Tickets::default(),
-            writes: Tickets::default(),
-            initialised: false,
-            context: context.clone(),
-        };
-        if !shared.queues.has_passed(block.inherited) {
-            buffer.writes.add(block.inherited);
-        }
+        let mut buffer = Self::pooled(context.clone(), block, shared.ledger.allocated(bytes, at));
         if guarded.is_some() {
             buffer.add_guards(bytes, at)?;
         }
         Ok(buffer)
+    }
+
+    #[inline(always)]
+    fn pooled(context: Context, block: Block, entry: Option<NonZeroU64>) -> Self {
+        let Block { span, claim, inherited } = block;
+        Self {
+            span: ManuallyDrop::new(span),
+            origin: Origin::Pool { claim, entry, guarded: None },
+            reads: Tickets::default(),
+            writes: inherited.into(),
+            initialised: false,
+            context,
+        }
     }
 
     fn empty(context: &Context) -> Self {
@@ -103,6 +119,7 @@ impl DeviceBuffer {
 
     fn with_origin(context: &Context, span: Span, origin: Origin) -> Self {
         let (reads, writes) = Default::default();
+        let span = ManuallyDrop::new(span);
         Self { initialised: span.bytes == 0, span, origin, reads, writes, context: context.clone() }
     }
 
@@ -229,7 +246,7 @@ impl DeviceBuffer {
     /// Zeroes from the word that holds byte `start` to the end of the last word.
     fn zero(&mut self, lane: &Lane<'_>, start: usize) -> Result<()> {
         self.order(lane, true)?;
-        let whole = self.span.clone().padded(4);
+        let whole = self.span.padded(4);
         let outcome = match start {
             0 => lane.fill(&whole, [0; 4]),
             _ if start == whole.bytes => return Ok(()),
@@ -255,19 +272,20 @@ impl Drop for DeviceBuffer {
             // A lender's lock may be held by a thread that this process does not have.
             return std::mem::forget(std::mem::replace(&mut self.origin, Origin::Nowhere));
         }
-        match std::mem::replace(&mut self.origin, Origin::Nowhere) {
-            Origin::Nowhere => {}
-            Origin::Lent(lender) => lender.take_back(&self.context, &self.span, self.tickets()),
-            Origin::Pool { claim, entry, guarded } => {
-                if let Some(at) = guarded {
-                    self.check_guards_and_poison(at);
-                }
-                let shared = &*self.context.0;
-                if let Some(entry) = entry {
-                    shared.ledger.freed(entry);
-                }
-                shared.pool.give(&shared.queues, claim, self.tickets());
+        if let Origin::Pool { guarded: Some(at), .. } = self.origin {
+            self.check_guards_and_poison(at);
+        }
+        // SAFETY: the field is not used again.
+        let span = unsafe { ManuallyDrop::take(&mut self.span) };
+        self.writes.add_all(&self.reads);
+        if let Origin::Pool { claim, entry, .. } = self.origin {
+            let shared = &*self.context.0;
+            if let Some(entry) = entry {
+                shared.ledger.freed(entry);
             }
+            shared.pool.give(&shared.queues, span, claim, &self.writes);
+        } else if let Origin::Lent(lender) = std::mem::replace(&mut self.origin, Origin::Nowhere) {
+            lender.take_back(&self.context, &span, std::mem::take(&mut self.writes));
         }
     }
 }

@@ -137,10 +137,7 @@ impl HostMemory {
     /// Frees `block` once the copies behind `tickets` have finished.
     pub(crate) fn free(&self, queues: &Queues, block: HostBlock, tickets: Tickets) {
         match block {
-            HostBlock::Pinned(span, claim) => {
-                drop(span);
-                self.pinned.give(queues, claim, tickets);
-            }
+            HostBlock::Pinned(span, claim) => self.pinned.give(queues, span, claim, &tickets),
             HostBlock::Pageable(memory, bytes) => self.discard(queues, memory, bytes, tickets),
         }
     }

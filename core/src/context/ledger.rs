@@ -44,10 +44,15 @@ impl Ledger {
         Self { debug, open: AtomicBool::new(debug), pages: Mutex::default() }
     }
 
-    /// Enters an allocation, if anything is interested. The entry goes to [`Self::freed`].
+    /// Whether anything is interested in allocations. In debug mode, it always is.
     #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.open.load(Relaxed)
+    }
+
+    /// Enters an allocation, if the ledger is open. The entry goes to [`Self::freed`].
     pub(crate) fn allocated(&self, bytes: usize, at: &'static Location) -> Option<NonZeroU64> {
-        let mut pages = self.open.load(Relaxed).then(|| self.pages.lock())?;
+        let mut pages = self.is_open().then(|| self.pages.lock())?;
         pages.tick += 1;
         let tick = pages.tick;
         pages.live.insert(tick, (bytes, at));

@@ -35,11 +35,17 @@ impl Empties {
 
     #[inline]
     pub(super) fn insert(&mut self, empty: Empty) {
-        if self.sorted.last().is_none_or(|last| *last > empty) {
-            self.sorted.push(empty);
-        } else {
-            self.sorted.insert(self.sorted.partition_point(|other| *other > empty), empty);
+        let is_in_order = self.sorted.last().is_none_or(|last| *last > empty);
+        self.sorted.push(empty);
+        if !is_in_order {
+            self.sort_last();
         }
+    }
+
+    fn sort_last(&mut self) {
+        let Some((last, rest)) = self.sorted.split_last() else { return };
+        let at = rest.partition_point(|other| other > last);
+        self.sorted[at..].rotate_right(1);
     }
 
     /// Takes the first segment with a size in `sizes`, unless a hole of `hole` bytes comes first.

@@ -22,7 +22,6 @@ enum Bound<'a> {
     Empty,
     Memory {
         used: DeviceUse<'a>,
-        span: Span,
         writes: bool,
     },
     /// Memory or a value that the device cannot bind where it is. Written memory goes back `home`.
@@ -144,16 +143,18 @@ fn bind_memory<'a>(
     access: Access,
     binding: Option<&Binding>,
 ) -> Result<Bound<'a>> {
-    let used = view.device(access, lane.queue, lane.at)?;
+    let mut used = view.device(access, lane.queue, lane.at)?;
     let (unit, alignment) = binding.map_or((1, 1), |binding| (WORD, binding.alignment));
-    let span = used.span.clone().padded(unit);
+    let span = &mut used.span;
     let limits = &lane.context.info().limits;
     // A neighbour's copy rewrites the whole of a unit that the two share, and could undo the kernel.
     let copy_unit = limits.copy_alignment;
     let exposed = copy_unit > unit && access.writes() && !span.owns_whole_units(copy_unit);
     let alignment = alignment.max(limits.binding_alignment);
-    if span.offset.is_multiple_of(alignment) && span.bytes.is_multiple_of(unit) && !exposed {
-        return Ok(Bound::Memory { used, span, writes: access.writes() });
+    let is_whole = span.padded_bytes(unit).is_multiple_of(unit);
+    if span.offset.is_multiple_of(alignment) && is_whole && !exposed {
+        span.pad(unit);
+        return Ok(Bound::Memory { used, writes: access.writes() });
     }
     let from = used.span.clone();
     // Memory that is only read must still be held until its copy is queued.
@@ -171,7 +172,7 @@ fn stand_in<'a>(
 ) -> Result<Bound<'a>> {
     let mut buffer = DeviceBuffer::allocate(lane.context, bytes, lane.at)?;
     buffer.replace(lane, 0..bytes, write)?;
-    let (span, queue) = (buffer.span.clone().padded(unit), lane.queue);
+    let (span, queue) = (buffer.span.padded(unit), lane.queue);
     Ok(Bound::StandIn(Box::new(StandIn { buffer, span, queue, home })))
 }
 
@@ -179,7 +180,7 @@ impl Bound<'_> {
     #[inline]
     fn span(&self) -> Option<&Span> {
         match self {
-            Self::Memory { span, .. } => Some(span),
+            Self::Memory { used, .. } => Some(&used.span),
             Self::StandIn(stand_in) => Some(&stand_in.span),
             Self::Value(_) | Self::Empty => None,
         }
@@ -190,8 +191,8 @@ impl Bound<'_> {
         match self {
             Self::Value(bytes) => Arg::Value(bytes),
             Self::Empty => Arg::Empty,
-            Self::Memory { span, writes: true, .. } => Arg::Write(span.region()),
-            Self::Memory { span, .. } => Arg::Read(span.region()),
+            Self::Memory { used, writes: true } => Arg::Write(used.span.region()),
+            Self::Memory { used, .. } => Arg::Read(used.span.region()),
             Self::StandIn(stand_in) if stand_in.home.is_some() => {
                 Arg::Write(stand_in.span.region())
             }

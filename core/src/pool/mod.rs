@@ -12,7 +12,7 @@ pub(crate) use span::{Allocation, Span};
 use crate::Result;
 use crate::heap::{Heap, Place};
 use crate::queue::{Deferred, QueueId, Queues, Ticket, Tickets};
-use crate::sync::Mutex;
+use crate::sync::{Latch, Mutex};
 use crate::vendor::{DeviceError, DeviceErrorKind, DeviceResult};
 
 /// What a pool allocates from the driver.
@@ -63,6 +63,8 @@ pub(crate) struct Usage {
 
 struct Segment {
     allocation: Arc<Allocation>,
+    /// Clones that freed blocks have handed back. Lending one again costs no atomic operation.
+    spares: Vec<Arc<Allocation>>,
     bytes: usize,
     /// The last work on the default queue that used a block which is now free.
     last_use: Ticket,
@@ -77,7 +79,7 @@ struct State {
 
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
-    state: Mutex<State>,
+    state: Latch<State>,
     deferred: Deferred<Claim>,
     /// Held while the pool grows or shrinks, so that two threads cannot both take the room under
     /// the limit, and none misses memory that another is half-way through giving back.
@@ -87,7 +89,7 @@ pub(crate) struct Pool {
 impl Pool {
     pub(crate) fn new(settings: Settings) -> Self {
         let heap = Heap::new(settings.alignment, settings.largest);
-        let state = Mutex::new(State { heap, usage: Usage::default(), starved: false });
+        let state = Latch::new(State { heap, usage: Usage::default(), starved: false });
         Self { settings, state, deferred: Deferred::default(), growth: Mutex::new(()) }
     }
 
@@ -119,12 +121,13 @@ impl Pool {
         Ok(block)
     }
 
-    #[inline]
-    fn take_cached(&self, bytes: usize) -> Option<Block> {
+    /// The part of [`Self::take`] that needs no driver. It leaves nothing in the trace.
+    #[inline(always)]
+    pub(crate) fn take_cached(&self, bytes: usize) -> Option<Block> {
         self.take_by(bytes, |state| if state.starved { None } else { state.heap.take(bytes) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_by(
         &self,
         bytes: usize,
@@ -221,7 +224,8 @@ impl Pool {
         state.usage.allocations += 1;
         state.usage.reserved += size;
         state.usage.peak_reserved = state.usage.peak_reserved.max(state.usage.reserved);
-        let place = state.heap.grow(Segment { allocation, bytes: size, last_use }, size, bytes);
+        let segment = Segment { allocation, spares: Vec::new(), bytes: size, last_use };
+        let place = state.heap.grow(segment, size, bytes);
         Ok(Ok(state.lend(place, bytes)))
     }
 
@@ -230,16 +234,17 @@ impl Pool {
     /// Device memory that only the default queue uses is lent again at once, since that queue runs
     /// the next owner's work afterwards. Anything else waits for its tickets.
     #[inline]
-    pub(crate) fn give(&self, queues: &Queues, claim: Claim, tickets: Tickets) {
+    pub(crate) fn give(&self, queues: &Queues, span: Span, claim: Claim, tickets: &Tickets) {
         let inherits = self.settings.caches && self.settings.source != Source::Pinned;
         let mut pending = tickets.iter().filter(|&ticket| !queues.has_passed(ticket));
         let mut state = self.state.lock();
         state.usage.live -= claim.bytes;
+        let segment = state.heap.segment(&claim.place);
+        segment.spares.push(span.allocation);
         match (pending.next(), pending.next()) {
             (None, _) => state.heap.give(claim.place),
             (Some(ticket), None) if inherits && ticket.queue == QueueId::DEFAULT => {
-                let last_use = &mut state.heap.segment(&claim.place).last_use;
-                last_use.number = last_use.number.max(ticket.number);
+                segment.last_use.number = segment.last_use.number.max(ticket.number);
                 state.heap.give(claim.place);
             }
             _ => self.deferred.push(claim, claim.place.size, tickets.clone()),
@@ -292,9 +297,9 @@ impl Pool {
     /// Frees segments once their work has finished. One whose work may never finish is leaked.
     fn release(&self, queues: &Queues, segments: Vec<Segment>) -> Result<()> {
         let mut outcome = Ok(());
-        for Segment { allocation, bytes, last_use } in segments {
+        for Segment { allocation, spares, bytes, last_use } in segments {
             match queues.wait_twice(last_use) {
-                Ok(()) => drop(allocation),
+                Ok(()) => drop((allocation, spares)),
                 Err(error) => {
                     std::mem::forget(allocation);
                     outcome = Err(error);
@@ -326,12 +331,12 @@ impl Drop for Pool {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn lend(&mut self, place: Place, bytes: usize) -> Block {
         self.usage.live += bytes;
         self.usage.peak_live = self.usage.peak_live.max(self.usage.live);
         let segment = self.heap.segment(&place);
-        let allocation = segment.allocation.clone();
+        let allocation = segment.spares.pop().unwrap_or_else(|| segment.allocation.clone());
         Block {
             span: Span { allocation, offset: place.offset, bytes, padding: place.size - bytes },
             claim: Claim { place, bytes },

@@ -48,13 +48,23 @@ impl Span {
 
     /// Takes in the padding up to a multiple of `unit`, if there is enough.
     #[inline]
-    pub(crate) fn padded(mut self, unit: usize) -> Self {
-        let missing = self.bytes.next_multiple_of(unit) - self.bytes;
-        if missing <= self.padding {
-            self.bytes += missing;
-            self.padding -= missing;
-        }
-        self
+    pub(crate) fn pad(&mut self, unit: usize) {
+        let bytes = self.padded_bytes(unit);
+        (self.bytes, self.padding) = (bytes, self.padding - (bytes - self.bytes));
+    }
+
+    /// Its length after [`Self::pad`].
+    #[inline]
+    pub(crate) fn padded_bytes(&self, unit: usize) -> usize {
+        let bytes = self.bytes.next_multiple_of(unit);
+        if bytes - self.bytes <= self.padding { bytes } else { self.bytes }
+    }
+
+    #[inline]
+    pub(crate) fn padded(&self, unit: usize) -> Self {
+        let mut span = self.clone();
+        span.pad(unit);
+        span
     }
 
     /// Whether no other buffer or view has a byte in any `unit` that this touches.

@@ -54,6 +54,7 @@ impl Tickets {
 }
 
 impl From<Ticket> for Tickets {
+    #[inline]
     fn from(ticket: Ticket) -> Self {
         Self(SmallVec::from_buf([ticket]))
     }

@@ -199,7 +199,7 @@ impl State {
         }
         if !device.initialised {
             let start = if zero { 0 } else { self.capacity };
-            let end = device.span.clone().padded(4).bytes;
+            let end = device.span.padded_bytes(4);
             // SAFETY: the bytes are within the buffer, and its former owner's work has finished.
             unsafe { address.add(start).write_bytes(0, end - start) };
             device.initialised = true;

@@ -17,7 +17,7 @@ impl Lane<'_> {
     /// Copies between disjoint spans of this lane's device.
     pub(crate) fn copy(&self, to: &Span, from: &Span) -> Result<()> {
         let (unit, bytes) = (self.copy_alignment(), to.bytes);
-        let padded = (to.clone().padded(unit), from.clone().padded(unit));
+        let padded = (to.padded(unit), from.padded(unit));
         let (to, from) =
             if padded.0.bytes == padded.1.bytes { (&padded.0, &padded.1) } else { (to, from) };
         let (start, end) = aligned_body(to.offset, to.bytes, unit);
@@ -90,7 +90,7 @@ impl Lane<'_> {
     /// Fills a span with a pattern that starts at its first byte.
     pub(crate) fn fill(&self, to: &Span, pattern: [u8; 4]) -> Result<()> {
         // Padding that a kernel can see stays zero.
-        let to = if pattern == [0; 4] { &to.clone().padded(4) } else { to };
+        let to = if pattern == [0; 4] { &to.padded(4) } else { to };
         let uploaded = self.fill_uncounted(to, pattern)?;
         if uploaded > 0 {
             self.context.0.counters.up.count(uploaded);
