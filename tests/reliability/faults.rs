@@ -128,6 +128,15 @@ fn host_data_survives_a_hang_at_any_call() {
     sweep_mocks(Fault::Hang, 1);
 }
 
+#[test]
+fn tracing_changes_nothing_about_a_fault() {
+    let (folder, mut rig) = (tempfile::tempdir().unwrap(), rigs::discrete());
+    rig.options.trace = Some(folder.path().join("trace.json"));
+    for fault in [Fault::Passing, Fault::Lost] {
+        assert!(trials(0, fault).step_by(7).take_while(|trial| trial.run(&rig)).count() > 10);
+    }
+}
+
 /// A fresh context must compile the kernel again. So the faults that a context survives share two,
 /// and the others strike only every eleventh call.
 fn sweep_backend(name: &str) {

@@ -9,6 +9,7 @@ mod identity;
 mod ordering;
 mod rigs;
 mod shortage;
+#[cfg(target_os = "linux")]
 mod soak;
 mod threads;
 mod workload;

@@ -14,15 +14,18 @@ fn variable(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
+/// Pages of files are left out: the system evicts them at will, which could hide a leak.
 fn resident_kib() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-    line.trim_end_matches("kB").trim().parse().unwrap()
+    let field = |name| {
+        let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    };
+    ["RssAnon:", "RssShmem:", "VmSwap:"].into_iter().map(field).sum()
 }
 
 #[test]
 #[ignore = "takes ten minutes, and needs a process of its own"]
-#[cfg(target_os = "linux")]
 fn resident_memory_stays_flat() {
     let rig = Rig::backend(&std::env::var("POLYDEV_DEVICE").unwrap()).unwrap();
     let length = Duration::from_secs(variable("POLYDEV_SOAK_SECONDS", 600));

@@ -57,12 +57,11 @@ impl Device for Flawed {
     }
 
     fn allocate(&self, bytes: usize) -> DeviceResult<Handle> {
+        if self.flaw == Flaw::LeakedMemory {
+            std::mem::forget(self.mock.allocate(bytes));
+        }
         // The slack keeps rounding within the allocation, where only the kit can notice it.
         match (self.flaw, self.mock.allocate(bytes.next_multiple_of(64) + 64)) {
-            (Flaw::LeakedMemory, Ok(memory)) => {
-                std::mem::forget(self.mock.allocate(bytes));
-                Ok(memory)
-            }
             (Flaw::MisnamedOutOfMemory, Err(_)) => {
                 Err(DeviceError::new(DeviceErrorKind::Other, ""))
             }

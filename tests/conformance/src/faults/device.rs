@@ -38,7 +38,7 @@ impl Faulty {
     }
 
     fn count(&self, inner: Handle) -> Handle {
-        Handle::new(Counted { inner, _census: Arc::clone(&*self.faults.census) })
+        Handle::new(Counted { inner, _census: self.faults.state().census.clone() })
     }
 
     fn count_allocation(&self, allocation: HostAllocation) -> HostAllocation {

@@ -48,14 +48,14 @@ pub enum Fault {
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
     state: Arc<Mutex<State>>,
-    /// Each live handle holds a clone of the inner `Arc`.
-    census: Arc<Arc<()>>,
 }
 
 #[derive(Debug, Default)]
 struct State {
     plan: Option<Plan>,
     strikes: u64,
+    /// Each live handle holds a clone.
+    census: Arc<()>,
     lost: bool,
     hung: bool,
     /// Since when, and for how long.
@@ -103,7 +103,7 @@ impl Faults {
     /// Ends every fault. A context that has seen its device lost or hung stays lost.
     pub fn clear(&self) {
         let mut state = self.state();
-        *state = State { strikes: state.strikes, ..State::default() };
+        (state.plan, state.lost, state.hung, state.late) = (None, false, false, None);
     }
 
     /// How many times a fault has struck.
@@ -113,7 +113,7 @@ impl Faults {
 
     /// How many allocations, registrations, queues, fences, timestamps and programs are alive.
     pub fn live_handles(&self) -> usize {
-        Arc::strong_count(&*self.census) - 1
+        Arc::strong_count(&self.state().census) - 1
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -4,7 +4,7 @@
 extern crate polydev_interleavings as polydev_core;
 
 #[allow(dead_code, unreachable_pub, reason = "it is a library elsewhere")]
-#[path = "../mock/src/lib.rs"]
+#[path = "../../mock/src/lib.rs"]
 mod mock;
 
 use std::time::Duration;
