@@ -85,6 +85,39 @@ fn wrong_arguments_are_named_and_nothing_changes() {
 }
 
 #[test]
+fn a_type_that_rust_inferred_wrongly_is_refused_and_not_reinterpreted() {
+    let kernel = |uniform| {
+        Kernel::new("second").wgsl(format!(
+            "@group(0) @binding(0) var<storage, read_write> x: array<f32>;
+             @group(0) @binding(1) var<uniform> u: {uniform};
+             @compute @workgroup_size(1) fn main() {{ x[0] = f32(u.y); }}"
+        ))
+    };
+    let (floats, integers, add) = (kernel("vec2f"), kernel("vec2u"), add());
+    for_each_backend(&[], |ctx| {
+        let mut x = SyncedMemory::<f32>::new(ctx, 2).unwrap();
+        let mut doubles = SyncedMemory::from_slice(ctx, &[1.0, 2.0]).unwrap();
+        let errors = [
+            (ctx.launch(&floats).write(&mut x).scalar([0.5, 0.25]).run(1), "holds `f64`"),
+            (ctx.launch(&floats).write(&mut x).scalar([1, 2]).run(1), "holds `i32`"),
+            (ctx.launch(&integers).write(&mut x).scalar([3usize, 4]).run(1), "holds `u64`"),
+            (ctx.launch(&add).write(&mut x).scalar(3usize).run(1), "holds `u64`"),
+            (ctx.launch(&floats).write(&mut doubles).scalar([0f32; 2]).run(1), "(`x`) holds `f64`"),
+        ];
+        for (error, complaint) in errors {
+            assert!(
+                error.as_ref().is_err_and(|it| it.to_string().contains(complaint)),
+                "{error:?}"
+            );
+        }
+        if ctx.info().backend != "host" {
+            ctx.launch(&integers).write(&mut x).scalar([0u16, 0, 1, 1]).run(1).unwrap();
+            assert_eq!(x.to_vec().unwrap(), [65537.0, 0.0]);
+        }
+    });
+}
+
+#[test]
 fn the_shaders_access_decides_what_becomes_stale() {
     for_each_backend(&[], |ctx| {
         let [mut x, mut y] =

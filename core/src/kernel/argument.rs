@@ -1,6 +1,7 @@
 //! The arguments of one launch.
 
 use std::any::TypeId;
+use std::fmt;
 use std::ops::Range;
 
 use half::{bf16, f16};
@@ -20,21 +21,33 @@ pub(super) enum Number {
 }
 
 impl Number {
-    pub(super) fn of(element: TypeId) -> Option<Self> {
-        let known = [
-            (TypeId::of::<f32>(), Self::Float(4)),
-            (TypeId::of::<u32>(), Self::Unsigned(4)),
-            (TypeId::of::<i32>(), Self::Signed(4)),
-            (TypeId::of::<f64>(), Self::Float(8)),
-            (TypeId::of::<u64>(), Self::Unsigned(8)),
-            (TypeId::of::<i64>(), Self::Signed(8)),
-            (TypeId::of::<f16>(), Self::Float(2)),
-            (TypeId::of::<bf16>(), Self::BFloat),
-            (TypeId::of::<u16>(), Self::Unsigned(2)),
-            (TypeId::of::<i16>(), Self::Signed(2)),
-            (TypeId::of::<i8>(), Self::Signed(1)),
-        ];
-        known.into_iter().find(|(id, _)| *id == element).map(|(_, number)| number)
+    /// The numbers in `T`, which may be an array that stands for a vector. Arrays of narrow numbers
+    /// do not count, since shaders take them packed into words.
+    #[inline]
+    pub(super) fn of<T: 'static>() -> Option<Self> {
+        fn is<T: 'static, U: 'static>() -> bool {
+            TypeId::of::<T>() == TypeId::of::<U>()
+        }
+        fn holds<T: 'static, N: 'static>() -> bool {
+            let is_vector = is::<T, [N; 2]>() || is::<T, [N; 3]>() || is::<T, [N; 4]>();
+            is::<T, N>() || is_vector && size_of::<N>() >= 4
+        }
+        Some(match () {
+            () if holds::<T, f32>() => Self::Float(4),
+            () if holds::<T, u32>() => Self::Unsigned(4),
+            () if holds::<T, i32>() => Self::Signed(4),
+            () if holds::<T, f64>() => Self::Float(8),
+            () if holds::<T, u64>() => Self::Unsigned(8),
+            () if holds::<T, i64>() => Self::Signed(8),
+            () if holds::<T, usize>() => Self::Unsigned(size_of::<usize>()),
+            () if holds::<T, isize>() => Self::Signed(size_of::<isize>()),
+            () if holds::<T, f16>() => Self::Float(2),
+            () if holds::<T, bf16>() => Self::BFloat,
+            () if holds::<T, u16>() => Self::Unsigned(2),
+            () if holds::<T, i16>() => Self::Signed(2),
+            () if holds::<T, i8>() => Self::Signed(1),
+            () => return None,
+        })
     }
 
     pub(super) fn of_wgsl(scalar: Scalar) -> Option<Self> {
@@ -62,6 +75,18 @@ impl Number {
     }
 }
 
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self {
+            Self::Signed(_) => "i",
+            Self::Unsigned(_) => "u",
+            Self::Float(_) => "f",
+            Self::BFloat => "bf",
+        };
+        write!(f, "{kind}{}", 8 * self.bytes())
+    }
+}
+
 #[derive(Clone)]
 pub(super) enum Kind<'a> {
     Memory(View<'a>, Access),
@@ -72,7 +97,7 @@ pub(super) enum Kind<'a> {
 #[derive(Clone)]
 pub(super) struct Argument<'a> {
     pub(super) kind: Kind<'a>,
-    pub(super) element: TypeId,
+    pub(super) number: Option<Number>,
 }
 
 pub(super) type Arguments<'a> = SmallVec<[Argument<'a>; 6]>;

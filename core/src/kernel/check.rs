@@ -1,7 +1,7 @@
 //! Holding a launch's arguments to the shader's bindings. This is done on every backend, so that a
 //! launch which works on one works on all.
 
-use polydev_wgsl::{Binding, BindingKind};
+use polydev_wgsl::{Binding, BindingKind, Scalar};
 
 use super::argument::{Argument, Kind, Number};
 use crate::synced::Access;
@@ -17,7 +17,8 @@ pub(super) fn check(
     if bindings.len() != arguments.len() {
         let names: Vec<_> = bindings.iter().map(|binding| binding.name.as_str()).collect();
         let (wanted, given) = (bindings.len(), arguments.len());
-        return Err(format!("it takes {wanted} arguments ({}), and got {given}", names.join(", ")));
+        let (plural, names) = (if wanted == 1 { "" } else { "s" }, names.join(", "));
+        return Err(format!("it takes {wanted} argument{plural} ({names}), and got {given}"));
     }
     for (index, (binding, argument)) in bindings.iter().zip(arguments).enumerate() {
         check_one(binding, argument, runs)
@@ -40,11 +41,11 @@ fn check_one(binding: &Binding, argument: &mut Argument<'_>, runs: bool) -> Resu
             {
                 return Err(format!("has {bytes} bytes, but the shader's type has {least}"));
             }
-            if let (Some(given), Some(scalar)) = (Number::of(argument.element), binding.scalar)
+            if let (Some(given), Some(scalar)) = (argument.number, binding.scalar)
                 && let Some(wanted) = Number::of_wgsl(scalar)
                 && (given.bytes(), given.is_float()) != (wanted.bytes(), wanted.is_float())
             {
-                return Err(format!("is another kind of number than the shader's `{scalar}`"));
+                return Err(other_kind(given, scalar));
             }
             Ok(())
         }
@@ -53,6 +54,12 @@ fn check_one(binding: &Binding, argument: &mut Argument<'_>, runs: bool) -> Resu
         }
         Kind::Memory(_, Access::Overwrite) if binding.kind != BindingKind::ReadWrite => {
             Err("is only read by the shader; pass it with `read`".into())
+        }
+        // Rust makes `f64` of a float with no suffix. Other mismatches may be deliberate.
+        Kind::Memory(..)
+            if argument.number == Some(Number::Float(8)) && binding.scalar == Some(Scalar::F32) =>
+        {
+            Err(other_kind(Number::Float(8), Scalar::F32))
         }
         Kind::Memory(view, _) if runs && visible(binding, view.bytes) < least => {
             Err(format!("has {} bytes, but the shader needs at least {least}", view.bytes))
@@ -64,6 +71,11 @@ fn check_one(binding: &Binding, argument: &mut Argument<'_>, runs: bool) -> Resu
             Ok(())
         }
     }
+}
+
+#[cold]
+fn other_kind(given: Number, wanted: Scalar) -> String {
+    format!("holds `{given}`, another kind of number than the shader's `{wanted}`")
 }
 
 /// Storage is bound in whole words.

@@ -49,7 +49,7 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
             continue;
         };
         let declared = kernel.shader()?.and_then(|shader| shader.bindings()[position].scalar);
-        let number = Number::of(argument.element).or(declared.and_then(Number::of_wgsl));
+        let number = argument.number.or(declared.and_then(Number::of_wgsl));
         // SAFETY: as above.
         let (actual, expected) =
             unsafe { (view.host(Access::Read, at)?.as_ref(), expected.as_ref()) };

@@ -1,12 +1,11 @@
 //! Building a launch, and sending it along its route.
 
-use std::any::TypeId;
 use std::fmt;
 use std::panic::Location;
 
 use bytemuck::Pod;
 
-use super::argument::{Argument, Arguments, Call, Kind, Values};
+use super::argument::{Argument, Arguments, Call, Kind, Number, Values};
 use super::{Kernel, check, compare, dispatch, fallback};
 use crate::synced::Access;
 use crate::transfer::Lane;
@@ -90,7 +89,7 @@ impl<'a> LaunchBuilder<'a> {
 
     #[inline]
     fn with<T: Pod>(mut self, kind: Kind<'a>) -> Self {
-        self.arguments.push(Argument { kind, element: TypeId::of::<T>() });
+        self.arguments.push(Argument { kind, number: Number::of::<T>() });
         self
     }
 
