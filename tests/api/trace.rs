@@ -54,6 +54,20 @@ fn the_trace_names_each_copys_buffer_and_line() {
 }
 
 #[test]
+fn a_spill_is_traced_to_the_line_that_needed_the_room() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    let ctx = open("host", &[("trace", path), ("spill", "true"), ("memory_limit", "4096")]);
+    let Some(ctx) = ctx else { return };
+    let [mut x, y] = [4096; 2].map(|len| SyncedMemory::<u8>::new(&ctx, len).unwrap());
+    x.fill(1).unwrap();
+    let (_, line) = (y.device().unwrap(), line!());
+    ctx.synchronize().unwrap();
+    let download = events(file.path()).into_iter().find(|it| it["name"] == "download").unwrap();
+    assert_eq!(download["args"]["at"], format!("{}:{line}", file!()));
+}
+
+#[test]
 fn a_long_trace_keeps_every_launch_and_two_contexts_share_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("trace.json");

@@ -84,7 +84,7 @@ impl DeviceBuffer {
         let guard = debug::guard_bytes(context);
         let guarded = (debugging && bytes + 2 * guard <= largest).then_some(at);
         let size = if guarded.is_some() { bytes + 2 * guard } else { bytes };
-        let taken = shared.pool.take(&shared.queues, size, &mut || context.spill_one())?;
+        let taken = shared.pool.take(&shared.queues, size, &mut || context.spill_one(at))?;
         let block = taken.map_err(|Refusal(cause)| context.out_of_memory(bytes, cause))?;
         let mut buffer = Self::pooled(context.clone(), block, shared.ledger.allocated(bytes, at));
         if guarded.is_some() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::panic::Location;
 use std::sync::Weak;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// Memory that can give up its device copy.
 pub(crate) trait Spill: Send + Sync {
     /// Must not block on the memory's lock: its holder may be the one that needs the room.
-    fn spill(&self) -> Result<Spilled>;
+    fn spill(&self, at: &'static Location) -> Result<Spilled>;
 }
 
 pub(crate) enum Spilled {
@@ -56,7 +57,8 @@ impl IdleList {
 
 impl Context {
     /// Spills the least recently used memory that is not in use, and says whether there was any.
-    pub(crate) fn spill_one(&self) -> Result<bool> {
+    /// The trace blames `at`, the line that needs the room.
+    pub(crate) fn spill_one(&self, at: &'static Location) -> Result<bool> {
         let began = Instant::now();
         let (mut place, mut any_busy) = (None, false);
         loop {
@@ -71,7 +73,7 @@ impl Context {
             place = Some(next);
             // Memory that is being dropped will make room too.
             let Some(memory) = memory.upgrade() else { return Ok(true) };
-            match memory.spill()? {
+            match memory.spill(at)? {
                 Spilled::Bytes(bytes) => {
                     self.0.counters.spilled_bytes.add(bytes);
                     let fallback = "host memory for the least recently used data";

@@ -148,13 +148,13 @@ impl Cell {
 pub(super) const UNNAMED: &str = "unnamed";
 
 impl Spill for Cell {
-    fn spill(&self) -> Result<Spilled> {
+    fn spill(&self, at: &'static Location) -> Result<Spilled> {
         let Some(mut contents) = self.contents.try_lock() else { return Ok(Spilled::Busy) };
         if contents.holds > 0 || contents.resident || contents.device.is_none() {
             return Ok(Spilled::InUse);
         }
         let (len, queue) = (contents.len, contents.last_writer());
-        self.on_lane(&mut contents, queue, Location::caller(), |state, lane| {
+        self.on_lane(&mut contents, queue, at, |state, lane| {
             if len == 0 || state.host.is_none() && !state.coherence.is_stale(Side::Host, &(0..len))
             {
                 state.coherence = Coherence::default();
