@@ -29,6 +29,12 @@ pub(crate) fn parse<'a>(spec: &'a str, backends: &'a [Entry]) -> Result<Vec<(&'a
             Some(entry) => Item::Within(entry, tail),
             None if text.eq_ignore_ascii_case("auto") => Item::Auto,
             None if tail.is_some_and(is_index) => return Err(unknown_backend(head, backends)),
+            // As a part of a name, `1` would select an H100. Longer numbers are models, such as 4090.
+            None if is_index(text) && text.len() <= 2 => {
+                return Err(Error::Config(format!(
+                    "the index `{text}` lacks a backend, as in `cuda:{text}` or `opencl:{text}`"
+                )));
+            }
             None => Item::Anywhere(text),
         };
         items.push((text, item));

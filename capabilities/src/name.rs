@@ -15,10 +15,10 @@ impl UnknownName {
         let typed = given.to_lowercase();
         let likeness = |name: &str| strsim::jaro_winkler(&typed, &name.to_lowercase());
         let hint = match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-            Some(nearest) if likeness(nearest) > 0.7 => format!("did you mean `{nearest}`? "),
+            Some(nearest) if likeness(nearest) > 0.7 => format!("; did you mean `{nearest}`?"),
             _ => String::new(),
         };
-        Self(format!("unknown {what} `{given}`; {hint}(valid: {})", valid.join(", ")))
+        Self(format!("unknown {what} `{given}`{hint} (valid: {})", valid.join(", ")))
     }
 }
 

@@ -55,6 +55,9 @@ fn a_registered_backend_starts_only_when_asked_for_and_answers_to_each_kind_of_s
         let x = SyncedMemory::from_slice(&polydev::open("acme").unwrap(), &[1, 2]).unwrap();
         assert_eq!((x.context().info().id(), x.to_vec().unwrap()), ("acme:0".into(), vec![1, 2]));
 
+        assert!(id("200").is_ok());
+        assert!(matches!(id("1"), Err(Error::Config(it)) if it.contains("lacks a backend")));
+
         let error = id("acme:2").unwrap_err();
         let lists_both =
             error.to_string().contains("acme:0 (Roadrunner 100), acme:1 (Roadrunner 200)");
