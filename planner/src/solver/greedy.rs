@@ -36,8 +36,27 @@ pub(super) enum Order {
 
 pub(super) type Rule = (Packer, Order);
 
-/// The rules that suit `model`. The first gives the first plan, so it is the one to trust for speed.
-pub(super) fn rules(model: &Model) -> Vec<Rule> {
+/// The steps for each item that the first plan may spend on following hints.
+const PATIENCE_WITH_HINTS: u64 = 2000;
+
+/// The first plan, in about n log n time, and the rules that are left to try.
+pub(super) fn first_plan(model: &Model) -> (Vec<u64>, Vec<Rule>) {
+    let mut rules = rules(model);
+    loop {
+        // First fit is quadratic when many items are live at once. The skyline never gives up.
+        let rule = rules.remove(0);
+        let budget = match rule.0 {
+            Packer::Skyline => u64::MAX,
+            _ => PATIENCE_WITH_HINTS * (model.items.len() as u64).max(10_000),
+        };
+        if let Some(addresses) = pack(model, rule, &mut Meter::with_budget(budget)) {
+            return (addresses, rules);
+        }
+    }
+}
+
+/// The rules that suit `model`, in the order in which to try them.
+fn rules(model: &Model) -> Vec<Rule> {
     use Order::*;
     use Packer::{FirstFit, Hinted, Skyline};
     let mut rules = vec![
@@ -60,11 +79,7 @@ pub(super) fn rules(model: &Model) -> Vec<Rule> {
         (FirstFit, Earliest),
         (FirstFit, Latest),
     ];
-    rules.retain(|(packer, _)| match packer {
-        Hinted => model.hints.iter().any(Option::is_some),
-        Skyline => !model.has_fixed_items,
-        FirstFit => true,
-    });
+    rules.retain(|(packer, _)| *packer != Hinted || model.hints.iter().any(Option::is_some));
     rules
 }
 

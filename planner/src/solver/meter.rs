@@ -23,9 +23,9 @@ impl<'a> Meter<'a> {
         Self { spent: 0, budget, deadline, finished, next_look: 0, stopped: false }
     }
 
-    pub(super) fn unlimited() -> Self {
+    pub(super) fn with_budget(budget: u64) -> Self {
         static NEVER: AtomicBool = AtomicBool::new(false);
-        Self::new(u64::MAX, None, &NEVER)
+        Self::new(budget, None, &NEVER)
     }
 
     pub(super) fn spend(&mut self, steps: usize) {

@@ -36,8 +36,7 @@ const MAX_THREADS: usize = 256;
 pub(crate) fn solve(problem: &Problem, options: &Options) -> Result<Plan> {
     let started = Instant::now();
     let model = Model::new(problem, options)?;
-    let rules = greedy::rules(&model);
-    let first = greedy::pack(&model, rules[0], &mut Meter::unlimited()).unwrap_or_default();
+    let (first, rules) = greedy::first_plan(&model);
 
     // A plan over the capacity is still valid, and its height belongs in the error.
     let uncapped = Options { capacity: None, ..options.clone() };
@@ -60,7 +59,7 @@ pub(crate) fn solve(problem: &Problem, options: &Options) -> Result<Plan> {
     };
     let meter = || Meter::new(budget, deadline, progress.finished());
     if !meter().is_out() {
-        let work = |seed| worker::run(&model, &rules[1..], &progress, seed, meter());
+        let work = |seed| worker::run(&model, &rules, &progress, seed, meter());
         thread::scope(|scope| {
             for seed in 1..threads as u64 {
                 // A thread that cannot start only makes the search slower.

@@ -30,7 +30,7 @@ impl<'a> Reweigh<'a> {
     }
 
     pub(super) fn is_useful(&self) -> bool {
-        self.idle_passes < PATIENCE && !self.model.has_fixed_items
+        self.idle_passes < PATIENCE
     }
 
     pub(super) fn step(&mut self, progress: &Progress, rng: &mut Rng, meter: &mut Meter) {

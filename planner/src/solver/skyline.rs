@@ -1,6 +1,7 @@
 //! A greedy plan, built from the bottom up: each valley of the skyline takes the first item, in a
 //! given order, that lies within it. A valley that none fits is filled to its lower wall.
 
+use super::first_fit::Space;
 use super::meter::Meter;
 use super::model::Model;
 
@@ -12,10 +13,13 @@ struct Plateau {
     level: u64,
 }
 
-/// Places every item, none of which may be fixed. Returns `None` if the meter runs out.
+/// Places every item. One that would hit a fixed item goes over it. Returns `None` if the meter
+/// runs out.
 pub(super) fn pack(model: &Model, order: &[usize], meter: &mut Meter) -> Option<Vec<u64>> {
-    let mut waiting = Waiting::new(model, order, meter)?;
-    let mut addresses = vec![0; order.len()];
+    let order: Vec<_> = order.iter().copied().filter(|&it| model.fixed[it].is_none()).collect();
+    let mut waiting = Waiting::new(model, &order, meter)?;
+    let space = model.has_fixed_items.then(|| Space::around_fixed(model, meter));
+    let mut addresses: Vec<_> = model.fixed.iter().map(|fixed| fixed.unwrap_or(0)).collect();
     let mut here = Plateau { start: 0, end: model.loads.len(), level: 0 };
     // The plateaus on each side of `here`, the nearest last.
     let (mut left, mut right) = (Vec::<Plateau>::new(), Vec::<Plateau>::new());
@@ -38,7 +42,10 @@ pub(super) fn pack(model: &Model, order: &[usize], meter: &mut Meter) -> Option<
             }
         } else if let Some(rank) = waiting.take_first_within(here, meter) {
             let item = &model.items[order[rank]];
-            let address = item.settle(here.level, model.arena);
+            let address = match &space {
+                Some(space) => space.lowest_gap(item, here.level, meter),
+                None => item.settle(here.level, model.arena),
+            };
             addresses[order[rank]] = address;
             placed += 1;
             left.extend((here.start < item.start).then_some(Plateau { end: item.start, ..here }));

@@ -76,6 +76,20 @@ fn hints_bring_back_an_earlier_plan_with_no_search() {
     assert_eq!(again.unwrap(), best);
 }
 
+/// First fit is quadratic here, and ends higher than the skyline.
+#[test]
+fn a_fixed_offset_or_a_hint_does_not_slow_the_first_plan_of_a_crowded_problem() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let row = |lower| (lower, lower + rng.i64(1..10_000), rng.u64(1..5000));
+    let crowd = buffers(&(0..20_000).map(row).collect::<Vec<_>>());
+    let odd = || Buffer::new("odd", 0..9000, 100);
+    for odd in [odd().fixed_at(12_345), odd().hinted(12_345)] {
+        let problem = Problem::new(crowd.iter().cloned().chain([odd]).collect()).unwrap();
+        let plan = problem.plan(&Options::new().work_budget(0)).unwrap();
+        assert!(plan.height() < plan.lower_bound() / 100 * 103, "{}", plan.height());
+    }
+}
+
 #[test]
 fn a_useless_hint_is_ignored() {
     let hinted = buffers(&[(0, 1, 4), (0, 1, 4)]).into_iter().map(|b| b.hinted(u64::MAX));

@@ -47,7 +47,7 @@ fn the_search_never_misses_a_plan_that_exists() {
         let rng = &mut Rng::with_seed(seed);
         let (problem, options) = solvable(rng);
         let model = Model::new(&problem, &options).unwrap();
-        let meter = &mut Meter::unlimited();
+        let meter = &mut Meter::with_budget(u64::MAX);
         let region = Region::whole(&model, meter).unwrap();
         let mut guide = Guide::new(&region);
         let mut outcomes = (4..).map(|n| attempt(&region, HEIGHT, 1 << n, &mut guide, rng, meter));
