@@ -13,8 +13,9 @@ use crate::event::Event;
 use crate::object::lock;
 
 /// A program that never waits has its finished commands dropped after this many new ones.
-/// Sweeping more often contends with the driver for the event of the running command.
-const SWEEP_EVERY: u32 = 4096;
+/// Sweeping more often contends with the driver for the event of the running command, and sweeping
+/// less often slows its allocator.
+const SWEEP_EVERY: u32 = 256;
 
 #[derive(Default)]
 pub(crate) struct Ledger(Mutex<State>);

@@ -61,6 +61,20 @@ impl Batch {
         offset
     }
 
+    /// As [`Self::push_value`], for the uniform at `index` of the next dispatch. It shares the last
+    /// dispatch's if that is the same, so that repeated launches need no new binding.
+    pub(crate) fn push_uniform(&mut self, index: usize, value: &[u8], bytes: usize) -> u32 {
+        if let Some(Command::Dispatch(last)) = self.commands.last()
+            && let Some(&offset) = last.uniforms.get(index)
+            && let Some(earlier) = self.values[offset as usize..].get(..bytes)
+            && let Some(padding) = earlier.strip_prefix(value)
+            && padding.iter().fold(0, |any, byte| any | byte) == 0
+        {
+            return offset;
+        }
+        self.push_value(value, bytes) as u32
+    }
+
     /// The buffer in which commands find the values.
     pub(crate) fn value_buffer(&mut self, driver: &Driver) -> DeviceResult<&wgpu::Buffer> {
         let usage = BufferUsages::UNIFORM | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
@@ -111,11 +125,16 @@ fn encode(encoder: &mut wgpu::CommandEncoder, run: &[Command]) {
         }
         Command::Dispatch(_) => {
             let mut pass = encoder.begin_compute_pass(&Default::default());
+            let mut bound = None;
             for command in run {
                 if let Command::Dispatch(dispatch) = command {
                     let [x, y, z] = dispatch.workgroups;
-                    pass.set_pipeline(&dispatch.pipeline);
-                    pass.set_bind_group(0, &dispatch.bind_group, &dispatch.uniforms);
+                    // A bind group is made for one pipeline.
+                    let binding = Some((&dispatch.bind_group, &dispatch.uniforms));
+                    if std::mem::replace(&mut bound, binding) != binding {
+                        pass.set_pipeline(&dispatch.pipeline);
+                        pass.set_bind_group(0, &dispatch.bind_group, &dispatch.uniforms);
+                    }
                     pass.dispatch_workgroups(x, y, z);
                 }
             }

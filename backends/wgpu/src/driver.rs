@@ -66,12 +66,14 @@ impl Driver {
 
     /// Runs calls into wgpu, and returns their first error.
     pub(crate) fn checked<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> DeviceResult<T> {
-        let validation = self.device.push_error_scope(ErrorFilter::Validation);
-        let internal = self.device.push_error_scope(ErrorFilter::Internal);
-        let memory = self.device.push_error_scope(ErrorFilter::OutOfMemory);
+        // These are the device's own scopes, less the future that `wgpu` would allocate for each.
+        let [validation, internal, memory] =
+            [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
+                .map(|filter| self.core_device.push_error_scope_with_index(filter));
         let value = calls(&self.device);
         // An object that failed to be made is invalid wherever it is used, so validation is last.
-        let errors = [memory, internal, validation].map(|scope| pollster::block_on(scope.pop()));
+        let errors = [memory, internal, validation]
+            .map(|scope| self.core_device.pop_error_scope_checked(scope));
         self.alive()?;
         errors.into_iter().flatten().next().map_or(Ok(value), |error| Err(convert(&error)))
     }

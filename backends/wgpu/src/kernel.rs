@@ -85,8 +85,10 @@ fn dispatch(
         };
         let bind_group =
             bind_groups.get_or_make(key, || bind(driver, pipeline, args, value_buffer))?;
-        let uniforms = (values.iter())
-            .map(|&(value, bytes)| state.batch.push_value(value, driver.value_stride(bytes)) as u32)
+        let uniforms = (values.iter().enumerate())
+            .map(|(at, &(value, bytes))| {
+                state.batch.push_uniform(at, value, driver.value_stride(bytes))
+            })
             .collect();
         let dispatch =
             Dispatch { pipeline: pipeline.raw.clone(), bind_group, uniforms, workgroups };

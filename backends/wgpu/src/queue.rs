@@ -95,7 +95,7 @@ impl BatchedQueue {
         while self.driver.wait(submission, timeout.saturating_sub(start.elapsed()))? {
             let mut state = lock(&self.state);
             state.in_flight.retain(|&other| other > submission);
-            state.downloads.reclaim(&self.driver)?;
+            state.downloads.reclaim(&self.driver, submission)?;
             if state.downloads.oldest().is_none_or(|oldest| oldest > submission) {
                 return Ok(true);
             }

@@ -85,7 +85,11 @@ impl Ring {
             let fits = bytes <= slot.capacity - slot.used;
             return Ok(if fits { Room::Granted(bytes) } else { Room::Full });
         }
-        self.reclaim(driver)?;
+        // A long download delivers one slot for each that it needs, as its wait for that slot ends.
+        // Delivering several in a row would leave the device with nothing to copy.
+        if self.direction == Direction::Upload || bytes <= SMALL.bytes {
+            self.reclaim(driver, Submission::MAX)?;
+        }
         if bytes > SMALL.bytes {
             match self.open_slot(driver, LARGE, bytes) {
                 Err(error) if error.kind == DeviceErrorKind::OutOfMemory => {}
@@ -187,10 +191,11 @@ impl Ring {
         self.busy.front().map(|busy| busy.submission)
     }
 
-    /// Frees the slots that wgpu has mapped again, and delivers their downloads in order.
-    pub(crate) fn reclaim(&mut self, driver: &Driver) -> DeviceResult<()> {
+    /// Frees the slots up to `last` that wgpu has mapped again, and delivers their downloads in order.
+    pub(crate) fn reclaim(&mut self, driver: &Driver, last: Submission) -> DeviceResult<()> {
         driver.alive()?;
-        while let Some(busy) = self.busy.pop_front_if(|busy| busy.mapped.get().is_some()) {
+        let is_due = |busy: &mut BusySlot| busy.submission <= last && busy.mapped.get().is_some();
+        while let Some(busy) = self.busy.pop_front_if(is_due) {
             if let Some(Err(error)) = busy.mapped.get() {
                 return Err(driver.lose(error));
             }
@@ -209,7 +214,7 @@ impl Ring {
     }
 
     pub(crate) fn trim(&mut self, driver: &Driver) {
-        if self.reclaim(driver).is_err() {
+        if self.reclaim(driver, Submission::MAX).is_err() {
             *self = Self::new(self.direction);
         }
         self.free.clear();

@@ -244,7 +244,8 @@ impl Version {
             }
             // A shader's ids have 32 bits. Up to there, a large grid is split.
             (Some(size), _) => {
-                (call.grid[axis] as u128).next_multiple_of(size[axis].into()) <= 1 << 32
+                call.grid[axis].div_ceil(size[axis] as usize) as u128 * u128::from(size[axis])
+                    <= 1 << 32
             }
         };
         let reason = if call.memory().any(|(view, _)| view.bytes > largest) {

@@ -32,6 +32,32 @@ fn ranges_of_one_buffer_bind_for_reading_and_writing_with_any_numbering() {
 }
 
 #[test]
+fn launches_in_one_pass_share_a_binding_only_where_all_of_it_is_the_same() {
+    let Some(rig) = Rig::new() else { return };
+    let compile = |operator| {
+        let source = format!(
+            "@group(0) @binding(0) var<uniform> n: vec2u;
+             @group(0) @binding(1) var<storage, read_write> y: array<u32>;
+             @compute @workgroup_size(1) fn main() {{ y[0] = y[0] {operator} (n.x + n.y); }}"
+        );
+        rig.compile(&source).unwrap()
+    };
+    let (memory, add, multiply) = (rig.words(128), compile("+"), compile("*"));
+    let (three, one) = (&[1, 0, 0, 0, 2, 0, 0, 0][..], &[1, 0, 0, 0][..]);
+    for (program, value, word) in [
+        (&add, three, 0),
+        (&add, three, 0),
+        (&multiply, three, 0),
+        (&add, three, 64),
+        (&add, one, 64),
+    ] {
+        rig.launch(program, &[Arg::Value(value), Arg::Write(at(&memory, word, 1))], [1; 3])
+            .unwrap();
+    }
+    assert_eq!([0, 64].map(|word| rig.download(at(&memory, word, 1))[0]), [18, 4]);
+}
+
+#[test]
 fn each_queued_launch_keeps_its_own_uniform_of_the_largest_size() {
     let Some(rig) = Rig::new() else { return };
     let source = "

@@ -1,4 +1,4 @@
-//! What polydev is timed against: each driver used directly, on a queue of its own.
+//! What polydev is timed against: each driver used directly, with buffers of its own.
 //!
 //! Where the best way depends on the driver or the size, a baseline offers several, and a row takes
 //! the fastest. Everything that can be made ahead is: buffers, staging, pipelines and arguments.
@@ -43,7 +43,7 @@ pub(super) fn open(selection: &Selection) -> Result<Box<dyn Baseline>> {
     Ok(match info.backend.as_str() {
         "cuda" => Box::new(cuda::Cuda::open(info.index, raw()?)?),
         "opencl" => Box::new(opencl::OpenCl::open(&*selection.open_raw()?)?),
-        "wgpu" => Box::new(wgpu::Wgpu::open(info)?),
+        "wgpu" => Box::new(wgpu::Wgpu::open(&selection.context)?),
         _ => Box::new(raw()?),
     })
 }

@@ -1,7 +1,7 @@
 //! Hand-written wgpu: copies through staging buffers that are kept, and launches that share a pass.
 
 use anyhow::{Context as _, Result};
-use polydev::DeviceInfo;
+use polydev::Context;
 use polydev::wgpu::wgpu::{self, Buffer, BufferUsages, MapMode, PollType, SubmissionIndex};
 
 use super::kernel::{self, AMOUNT, BYTES, LEN};
@@ -20,20 +20,13 @@ pub(super) struct Wgpu {
 }
 
 impl Wgpu {
-    /// Opens a device of its own on the adapter that `info` describes.
-    pub(super) fn open(info: &DeviceInfo) -> Result<Self> {
-        let descriptor = wgpu::InstanceDescriptor {
-            backends: wgpu::Backends::PRIMARY,
-            flags: wgpu::InstanceFlags::empty(),
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        };
-        let instance = wgpu::Instance::new(descriptor.with_env());
-        let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-        let adapter = adapters.iter().skip(info.index).find(|it| it.get_info().name == info.name);
-        let adapter = adapter.context("wgpu no longer lists the adapter")?;
-        let wanted =
-            wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
-        let (device, queue) = pollster::block_on(adapter.request_device(&wanted))?;
+    /// Takes the device and queue of `context`. A driver may run each queue on a thread, and where
+    /// the system puts that thread can change a time threefold, so both sides must have the same.
+    pub(super) fn open(context: &Context) -> Result<Self> {
+        // SAFETY: the baseline touches only its own buffers, and is dropped before the context.
+        let native = unsafe { context.default_stream().native() }?;
+        let queue = native.object::<wgpu::Queue>().context("it has no wgpu queue")?.clone();
+        let device = polydev::wgpu::device_of(&queue).context("its queue has no device")?;
         // wgpu would panic. The wrong data that follows an error fails the run.
         device
             .on_uncaptured_error(std::sync::Arc::new(|error| log::error!("the baseline: {error}")));
@@ -120,10 +113,7 @@ impl Baseline for Wgpu {
             copiers.push((name, Box::new(self.pair(bytes, slot, false))));
         }
         if bytes <= LARGEST_WRITE {
-            copiers.push((
-                "wgpu, in one piece".into(),
-                Box::new(self.pair(bytes, bytes, true)),
-            ));
+            copiers.push(("wgpu, in one piece".into(), Box::new(self.pair(bytes, bytes, true))));
         }
         Ok(copiers)
     }
