@@ -19,6 +19,8 @@ struct Trial {
     seed: u64,
     fault: Fault,
     spared: u64,
+    /// Every later call fails too, until the workload has had an error.
+    lasts: bool,
 }
 
 impl Trial {
@@ -26,7 +28,8 @@ impl Trial {
     fn run(self, rig: &Rig) -> bool {
         let faults = Faults::new();
         self.run_on(&[rig.open(&faults), rig.open(&faults)], &faults);
-        if SURVIVABLE.contains(&self.fault) {
+        // Memory whose wait keeps failing is leaked on purpose.
+        if SURVIVABLE.contains(&self.fault) && !(self.lasts && self.fault == Fault::Passing) {
             assert_eq!(faults.live_handles(), 0, "something leaked");
         }
         faults.strikes() > 0
@@ -35,8 +38,9 @@ impl Trial {
     fn run_on(self, contexts: &[Context], faults: &Faults) {
         println!("{self:?}");
         let mut workload = Workload::new(contexts, 5);
-        faults.inject_at(self.spared, self.fault);
-        if self.work(&mut workload).is_err() {
+        let inject = if self.lasts { Faults::inject_from } else { Faults::inject_at };
+        inject(faults, self.spared, self.fault);
+        if self.work(&mut workload, faults).is_err() {
             let rescuer = Mock::discrete().without(Capability::ALL).open(&Options::default());
             workload.tensors.iter_mut().for_each(|tensor| tensor.verify_after_loss(&rescuer));
         }
@@ -44,18 +48,19 @@ impl Trial {
         assert!(contexts.iter().all(|context| context.stats().live_bytes == 0));
     }
 
-    fn work(self, workload: &mut Workload<'_>) -> Result<()> {
-        self.attempt(workload, Workload::open_streams)?;
+    fn work(self, workload: &mut Workload<'_>, faults: &Faults) -> Result<()> {
+        self.attempt(workload, faults, Workload::open_streams)?;
         for step in 0..STEPS {
-            self.attempt(workload, |workload| workload.step(self.seed << 32 | step))?;
+            self.attempt(workload, faults, |workload| workload.step(self.seed << 32 | step))?;
         }
-        self.attempt(workload, Workload::verify)
+        self.attempt(workload, faults, Workload::verify)
     }
 
     /// Checks the type of any error, and retries. Fails only if the device is lost.
     fn attempt<'a>(
         self,
         workload: &mut Workload<'a>,
+        faults: &Faults,
         step: impl Fn(&mut Workload<'a>) -> Result<()>,
     ) -> Result<()> {
         match (step(workload), self.fault) {
@@ -65,6 +70,7 @@ impl Trial {
             (Err(Error::OutOfMemory { .. }), Fault::OutOfMemory) => {}
             (Err(error), _) => panic!("the wrong error: {error:?}"),
         }
+        faults.clear();
         // Looking changes where the data is, so it is done before only every other retry.
         if self.spared.is_multiple_of(2) {
             workload.verify().expect("nothing is lost");
@@ -75,7 +81,7 @@ impl Trial {
 }
 
 fn trials(seed: u64, fault: Fault) -> impl Iterator<Item = Trial> {
-    (0..).map(move |spared| Trial { seed, fault, spared })
+    (0..).map(move |spared| Trial { seed, fault, spared, lasts: false })
 }
 
 /// `POLYDEV_TEST_SEEDS` makes a longer search.
@@ -84,14 +90,14 @@ pub(crate) fn seeds() -> std::ops::Range<u64> {
 }
 
 /// Fails every `stride`th call in turn, each time on fresh contexts.
-fn sweep_mocks(fault: Fault, stride: usize) {
+fn sweep_mocks(fault: Fault, stride: usize, lasts: bool) {
     let rigs = rigs::mocks().into_iter().chain([rigs::discrete().spilling(9 << 10)]);
     let mut struck = 0;
     for (index, rig) in (0..).zip(rigs) {
         println!("on {}", rig.name);
         for seed in seeds() {
             let trials = trials(16 * seed + index, fault).step_by(stride);
-            struck += trials.take_while(|trial| trial.run(&rig)).count();
+            struck += trials.take_while(|&trial| Trial { lasts, ..trial }.run(&rig)).count();
         }
     }
     println!("{struck} calls failed");
@@ -100,32 +106,42 @@ fn sweep_mocks(fault: Fault, stride: usize) {
 
 #[test]
 fn a_retry_works_after_any_call_fails() {
-    sweep_mocks(Fault::Passing, 1);
+    sweep_mocks(Fault::Passing, 1, false);
 }
 
 #[test]
 fn a_retry_works_after_any_call_runs_out_of_memory() {
-    sweep_mocks(Fault::OutOfMemory, 1);
+    sweep_mocks(Fault::OutOfMemory, 1, false);
+}
+
+#[test]
+fn a_retry_works_after_memory_has_stayed_out() {
+    sweep_mocks(Fault::OutOfMemory, 1, true);
+}
+
+#[test]
+fn a_retry_works_after_calls_have_kept_failing() {
+    sweep_mocks(Fault::Passing, 2, true);
 }
 
 #[test]
 fn failed_pinning_is_never_an_error() {
-    sweep_mocks(Fault::FailedPinning, 1);
+    sweep_mocks(Fault::FailedPinning, 1, false);
 }
 
 #[test]
 fn late_completion_changes_nothing() {
-    sweep_mocks(LATE, 3);
+    sweep_mocks(LATE, 3, false);
 }
 
 #[test]
 fn host_data_survives_a_loss_at_any_call() {
-    sweep_mocks(Fault::Lost, 1);
+    sweep_mocks(Fault::Lost, 1, false);
 }
 
 #[test]
 fn host_data_survives_a_hang_at_any_call() {
-    sweep_mocks(Fault::Hang, 1);
+    sweep_mocks(Fault::Hang, 1, false);
 }
 
 #[test]
