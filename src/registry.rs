@@ -109,6 +109,14 @@ pub(crate) fn backends(config: &Config) -> Result<Vec<Entry>> {
     Ok(backends.into_iter().map(|backend| Entry { backend, devices: Default::default() }).collect())
 }
 
+#[cfg(feature = "plugin")]
+fn load_plugin(path: &std::path::Path) -> Result<Arc<dyn Backend>, String> {
+    // SAFETY: to name a plugin is to trust it, as with any library that a program links.
+    let plugin = unsafe { polydev_plugin::Plugin::load(path) };
+    Ok(Arc::new(plugin.map_err(|error| error.message)?))
+}
+
+#[cfg(not(feature = "plugin"))]
 fn load_plugin(_: &std::path::Path) -> Result<Arc<dyn Backend>, String> {
     Err("polydev was built without its `plugin` feature".into())
 }

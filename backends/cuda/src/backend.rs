@@ -33,15 +33,29 @@ impl Backend for Cuda {
     }
 
     fn open(&self, index: usize) -> DeviceResult<Box<dyn Device>> {
-        let driver = Driver::start()?;
-        let devices = list(driver)?;
-        let &device = devices.get(index).ok_or_else(|| {
-            invalid(format!("there is no cuda:{index}: the driver has {} devices", devices.len()))
-        })?;
-        let info = probe(driver, index, device)?;
-        let context = Arc::new(Context::primary(driver, device)?);
+        let (info, context) = primary(index)?;
         Ok(Box::new(CudaDevice { info, stream: Stream::create(&context)?, context }))
     }
+}
+
+fn primary(index: usize) -> DeviceResult<(DeviceInfo, Arc<Context>)> {
+    let driver = Driver::start()?;
+    let devices = list(driver)?;
+    let &device = devices.get(index).ok_or_else(|| {
+        invalid(format!("there is no cuda:{index}: the driver has {} devices", devices.len()))
+    })?;
+    let info = probe(driver, index, device)?;
+    let context = Arc::new(Context::primary(driver, device)?);
+    Ok((info, context))
+}
+
+/// The device at `index`, with CUDA's legacy default stream as its default queue. Its work is then
+/// ordered with kernels that name no stream.
+pub fn open_on_legacy_stream(index: usize) -> DeviceResult<Box<dyn Device>> {
+    let (info, context) = primary(index)?;
+    // SAFETY: the legacy stream lasts as long as its context.
+    let stream = unsafe { Stream::adopt(&context, std::ptr::null_mut()) }?;
+    Ok(Box::new(CudaDevice { info, stream, context }))
 }
 
 /// A device that works inside a framework's `CUcontext`, with its `CUstream` as the default queue.

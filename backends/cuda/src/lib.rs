@@ -15,4 +15,4 @@ mod nvrtc;
 mod queue;
 mod transfer;
 
-pub use backend::{Cuda, adopt};
+pub use backend::{Cuda, adopt, open_on_legacy_stream};

@@ -1,1 +1,12 @@
-//! Loads vendor plugins, written in C, as polydev backends.
+//! Vendor plugins: a shared library that fills a table of C functions becomes a backend.
+//!
+//! Start reading at `table.rs`, from which `include/polydev_vendor.h` is generated.
+
+mod backend;
+mod device;
+mod library;
+mod object;
+#[allow(unreachable_pub, reason = "`pub` marks what cbindgen puts in the header")]
+mod table;
+
+pub use backend::Plugin;

@@ -19,6 +19,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Include dlpack.h to look inside these.
+struct DLTensor;
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
 // The version of the ABI that this header describes. It changes only when old programs would break.
 #define POLYDEV_ABI_VERSION 1
 
@@ -79,6 +84,9 @@ typedef struct polydev_context polydev_context;
 // A point in a stream's work.
 typedef struct polydev_event polydev_event;
 
+// Some bytes of a memory whose native handle is out. It keeps that memory alive.
+typedef struct polydev_export polydev_export;
+
 // One name, and a version for each language that its author wrote. It serves every context.
 //
 // A device runs the version in its own language if there is one, else the WGSL. Where it can run
@@ -87,6 +95,9 @@ typedef struct polydev_kernel polydev_kernel;
 
 // Bytes with a copy on the host and one on a device, kept coherent. They start as zeros.
 typedef struct polydev_memory polydev_memory;
+
+// Offsets for buffers whose lifetimes are known, so that they share a few blocks of device memory.
+typedef struct polydev_plan polydev_plan;
 
 // A queue of work. Work on different streams is ordered wherever it touches the same memory.
 typedef struct polydev_stream polydev_stream;
@@ -137,6 +148,9 @@ typedef struct polydev_device_info {
   uint32_t max_workgroups[3];
 } polydev_device_info;
 
+// What an access does to its bytes.
+typedef uint32_t polydev_access;
+
 // One argument of a host kernel. None overlaps one that is written.
 typedef struct polydev_host_arg {
   // The memory or the scalar's bytes, or null if there are none.
@@ -156,9 +170,6 @@ typedef int32_t (*polydev_host_kernel)(void *user,
 
 // Called once, on any thread, when polydev has finished with something of the caller's.
 typedef void (*polydev_release_callback)(void *user);
-
-// What an access does to its bytes.
-typedef uint32_t polydev_access;
 
 // One argument of a launch: some bytes of a memory, some bytes at a device pointer, or a scalar.
 typedef struct polydev_arg {
@@ -190,6 +201,42 @@ typedef struct polydev_memory_info {
   // Whether its host copy is pinned: what it got, and not what was asked for.
   bool is_pinned;
 } polydev_memory_info;
+
+// Device memory as its driver knows it.
+typedef struct polydev_native_memory {
+  // `sizeof(polydev_native_memory)`.
+  size_t struct_size;
+  // The allocation that holds the bytes: an address, a `cl_mem`, or a plugin's own object.
+  void *allocation;
+  // Where the bytes start in it. The rest belongs to other memory.
+  size_t offset;
+  // How many there are.
+  size_t bytes;
+  // Their own address, or null where the allocation is not one.
+  void *address;
+  // Where work on them must be queued: a `CUstream` or a `cl_command_queue`.
+  void *queue;
+} polydev_native_memory;
+
+// One buffer to place.
+typedef struct polydev_plan_buffer {
+  // The first moment at which it is live, in any unit.
+  int64_t start;
+  // The first moment at which it no longer is.
+  int64_t end;
+  // Its size.
+  size_t bytes;
+} polydev_plan_buffer;
+
+// A plan's size.
+typedef struct polydev_plan_info {
+  // `sizeof(polydev_plan_info)`.
+  size_t struct_size;
+  // The device memory that it takes.
+  size_t bytes;
+  // How many blocks that is. There are several if one would be too large for the device.
+  size_t arenas;
+} polydev_plan_info;
 
 // What an address is, and whose. For an unknown one, every other field is zero.
 typedef struct polydev_pointer_info {
@@ -406,6 +453,40 @@ polydev_status polydev_survey_get_unavailable(const struct polydev_survey *surve
 // Frees it.
 polydev_status polydev_survey_release(struct polydev_survey *survey);
 
+// Lends part of a memory as a tensor, which keeps that memory alive until its deleter is called.
+//
+// `layout` gives the type, shape and strides. Its `byte_offset` is of the first element in the
+// memory, and its device type is `kDLCPU`, or `kDLCUDA` on CUDA. Work on a `kDLCUDA` tensor must
+// have finished, or be on the default stream, when it is deleted.
+//
+// Until then, a use that could leave either side stale fails with `POLYDEV_ERROR_BUSY`.
+polydev_status polydev_dlpack_export(struct polydev_memory *memory,
+                                     const struct DLTensor *layout,
+                                     polydev_access access,
+                                     struct DLManagedTensorVersioned **out);
+
+// The same for a consumer from before DLPack 1.0. Such a tensor is always writable.
+polydev_status polydev_dlpack_export_unversioned(struct polydev_memory *memory,
+                                                 const struct DLTensor *layout,
+                                                 struct DLManagedTensor **out);
+
+// Makes memory over a tensor's own bytes, from the lowest to the highest. `first_element`, unless
+// null, gets the offset of the first element, which is 0 unless a stride is negative.
+//
+// On success polydev calls the deleter, perhaps at once, so read the shape first. A read-only
+// tensor is copied. The producer sees a write once it is readied on the producer's side, as by
+// `polydev_memory_host`. Work on a `kDLCUDA` tensor must have finished, or be on the default stream.
+polydev_status polydev_dlpack_import(const struct polydev_context *context,
+                                     struct DLManagedTensorVersioned *tensor,
+                                     size_t *first_element,
+                                     struct polydev_memory **out);
+
+// The same for a producer from before DLPack 1.0.
+polydev_status polydev_dlpack_import_unversioned(const struct polydev_context *context,
+                                                 struct DLManagedTensor *tensor,
+                                                 size_t *first_element,
+                                                 struct polydev_memory **out);
+
 // Makes a kernel with no version yet.
 polydev_status polydev_kernel_new(const char *name, struct polydev_kernel **out);
 
@@ -487,14 +568,6 @@ polydev_status polydev_memory_get_info(const struct polydev_memory *memory,
 // Names it in the timeline.
 polydev_status polydev_memory_set_name(struct polydev_memory *memory, const char *name);
 
-// Makes the caller's bytes at `data`, which are as many as the memory's, its host copy and its
-// contents. Earlier host addresses end here. `release`, unless null, gets `user` when polydev has
-// finished with those bytes, even if this call fails.
-polydev_status polydev_memory_borrow_host(struct polydev_memory *memory,
-                                          void *data,
-                                          void *user,
-                                          polydev_release_callback release);
-
 // Pins the host copy where it is. Where it cannot be, a degradation is recorded.
 polydev_status polydev_memory_pin(struct polydev_memory *memory);
 
@@ -561,6 +634,91 @@ polydev_status polydev_memory_prefetch_host(const struct polydev_memory *memory,
                                             size_t offset,
                                             size_t bytes,
                                             const struct polydev_stream *stream);
+
+// Readies some bytes on the device and gives the driver's handles, for the caller's own driver
+// calls. Queue them on `native->queue`, then release the export.
+//
+// Until then, whatever else would write these bytes, or read them if the export may write them,
+// fails with `POLYDEV_ERROR_BUSY`. On wgpu this is `POLYDEV_ERROR_UNSUPPORTED`.
+polydev_status polydev_memory_export(struct polydev_memory *memory,
+                                     size_t offset,
+                                     size_t bytes,
+                                     polydev_access access,
+                                     const struct polydev_stream *stream,
+                                     struct polydev_native_memory *native,
+                                     struct polydev_export **out);
+
+// Ends it. Later uses of its bytes come after the work that is on its queue by now.
+polydev_status polydev_export_release(struct polydev_export *export_);
+
+// Gives the driver's own queue: a `CUstream` or a `cl_command_queue`. Do not destroy it.
+polydev_status polydev_stream_get_native(const struct polydev_stream *stream, void **out);
+
+// Makes the caller's bytes at `host`, as many as the memory has, its host copy and its contents.
+// They must last until the memory is freed or given another host copy. `release`, unless null,
+// then gets `user`; it also does if this call fails.
+polydev_status polydev_memory_borrow_host(struct polydev_memory *memory,
+                                          void *host,
+                                          void *user,
+                                          polydev_release_callback release);
+
+// Makes the caller's device memory, at `offset` in `allocation`, its device copy and its contents.
+// `allocation` is an address on CUDA and the host, a `cl_mem`, or a plugin's own object. Work on it
+// must have finished, or be on the default stream. The rest is as for `polydev_memory_borrow_host`.
+polydev_status polydev_memory_borrow_device(struct polydev_memory *memory,
+                                            void *allocation,
+                                            size_t offset,
+                                            void *user,
+                                            polydev_release_callback release);
+
+// Makes a context inside a framework's `CUcontext`, with its `CUstream` as the default stream. A
+// null one is the legacy default stream. Both must outlive all that is made from the context, and
+// neither is changed. The config's `device` is not used.
+polydev_status polydev_adopt_cuda(const struct polydev_config *config,
+                                  void *cuda_context,
+                                  void *cuda_stream,
+                                  struct polydev_context **out);
+
+// Makes a context of a framework's in-order `cl_command_queue`, which becomes the default stream.
+// It is retained, and not changed. The config's `device` is not used.
+polydev_status polydev_adopt_opencl(const struct polydev_config *config,
+                                    void *queue,
+                                    struct polydev_context **out);
+
+// Opens a device as `polydev_open_config` does. If it is CUDA's, the default stream is CUDA's
+// legacy default stream, where kernels that name no stream run.
+polydev_status polydev_open_on_legacy_stream(const struct polydev_config *config,
+                                             struct polydev_context **out);
+
+// Plans `count` buffers for a context, searching for at most `seconds`. It allocates nothing.
+polydev_status polydev_plan_new(const struct polydev_context *context,
+                                const struct polydev_plan_buffer *buffers,
+                                size_t count,
+                                double seconds,
+                                struct polydev_plan **out);
+
+// Gives up the handle. Its device memory lasts until its last lease is released too.
+polydev_status polydev_plan_release(struct polydev_plan *plan);
+
+// Describes it.
+polydev_status polydev_plan_get_info(const struct polydev_plan *plan,
+                                     struct polydev_plan_info *out);
+
+// Gives the block of the buffer at `index`, and its offset there.
+polydev_status polydev_plan_get_placement(const struct polydev_plan *plan,
+                                          size_t index,
+                                          size_t *arena,
+                                          size_t *offset);
+
+// Allocates its device memory now. Otherwise the first lease does.
+polydev_status polydev_plan_allocate(struct polydev_plan *plan);
+
+// Leases the buffer at `index` as memory of `bytes` zeros, which may be fewer than were planned.
+// Release it when its lifetime ends: a lease fails while one that shares its bytes lives.
+polydev_status polydev_plan_lease(struct polydev_plan *plan,
+                                  size_t index,
+                                  size_t bytes,
+                                  struct polydev_memory **out);
 
 // Describes any address. One that polydev does not know is not an error.
 polydev_status polydev_pointer_get_info(const void *pointer, struct polydev_pointer_info *out);

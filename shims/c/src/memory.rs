@@ -3,13 +3,13 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use polydev::{Head, Side, SyncedMemory};
+use polydev::{Head, SyncedMemory};
 
 use crate::context::Context;
 use crate::ffi::{array, required, text, write_sized};
 use crate::registry::{get, optional, remove};
 use crate::status::{Result, Status, call};
-use crate::storage::{Access, Memory};
+use crate::storage::{Access, Memory, Side};
 use crate::stream::Stream;
 
 /// Neither copy has been used.
@@ -130,26 +130,6 @@ pub unsafe extern "C" fn polydev_memory_set_name(
             synced.set_name(name);
             Ok(())
         })
-    })
-}
-
-/// Makes the caller's bytes at `data`, which are as many as the memory's, its host copy and its
-/// contents. Earlier host addresses end here. `release`, unless null, gets `user` when polydev has
-/// finished with those bytes, even if this call fails.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn polydev_memory_borrow_host(
-    memory: *mut Memory,
-    data: *mut c_void,
-    user: *mut c_void,
-    release: crate::ffi::Release,
-) -> Status {
-    let owner = crate::ffi::UserData { user, release };
-    call(|| {
-        let (memory, data) = (get(memory)?, array(data.cast::<u8>(), 1, "data")?.cast());
-        // SAFETY: the caller vouches for the bytes until `release` is called.
-        memory.exclusively(|synced| unsafe { synced.borrow_host(data, owner) })?;
-        memory.replaced(crate::storage::Side::Host);
-        Ok(())
     })
 }
 

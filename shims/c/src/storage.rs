@@ -26,8 +26,7 @@ pub const POLYDEV_READ_WRITE: Access = 3;
 pub struct Memory {
     /// Nobody waits to write this, so one launch can read it any number of times.
     synced: RwLock<SyncedMemory<u8>>,
-    /// The bytes of each open export, and whether it may write them.
-    exports: Mutex<Vec<(Range<usize>, bool)>>,
+    exports: Mutex<Vec<Exported>>,
     host: Given,
     device: Given,
     /// Whether the core knows that the caller's own work may read, and write, the device copy.
@@ -44,6 +43,14 @@ pub struct Memory {
 pub(crate) enum Side {
     Host,
     Device,
+}
+
+/// What an open export covers.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Exported {
+    pub(crate) side: Side,
+    pub(crate) bytes: Range<usize>,
+    pub(crate) writes: bool,
 }
 
 /// What has been given out of one copy.
@@ -82,7 +89,14 @@ impl Memory {
 
     #[inline]
     pub(crate) fn shared(&self) -> Shared<'_> {
-        Shared { memory: self, synced: self.synced.read().unwrap_or_else(PoisonError::into_inner) }
+        let synced = self.synced.read().unwrap_or_else(PoisonError::into_inner);
+        Shared { memory: self, synced, side: None }
+    }
+
+    /// For a call that uses only the copy on `side`.
+    #[inline]
+    pub(crate) fn shared_on(&self, side: Side) -> Shared<'_> {
+        Shared { side: Some(side), ..self.shared() }
     }
 
     /// Runs a change that needs the memory to itself.
@@ -97,27 +111,33 @@ impl Memory {
                 return Err(Failure::new(POLYDEV_ERROR_BUSY, "another call is using the memory"));
             }
         };
-        self.check_exports(&(0..usize::MAX), true)?;
+        self.check_exports(&(0..usize::MAX), true, None)?;
         Ok(change(&mut synced)?)
     }
 
-    pub(crate) fn exports(&self) -> MutexGuard<'_, Vec<(Range<usize>, bool)>> {
+    pub(crate) fn exports(&self) -> MutexGuard<'_, Vec<Exported>> {
         self.exports.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// An export's holder uses its bytes unseen, so a copy taken meanwhile could go stale.
+    /// An export's holder uses its bytes unseen, so a copy on the other side could go stale. An
+    /// access that is sure to stay on one `side` shares them safely with the exports there.
     #[inline]
-    fn check_exports(&self, range: &Range<usize>, writes: bool) -> Result {
-        let conflicts = |(exported, written): &&(Range<usize>, bool)| {
-            (writes || *written) && exported.start.max(range.start) < exported.end.min(range.end)
+    fn check_exports(&self, range: &Range<usize>, writes: bool, side: Option<Side>) -> Result {
+        let conflicts = |it: &&Exported| {
+            let overlaps = it.bytes.start.max(range.start) < it.bytes.end.min(range.end);
+            overlaps && (writes || it.writes) && Some(it.side) != side
         };
         match self.exports().iter().find(conflicts) {
             None => Ok(()),
-            Some((exported, _)) => Err(Failure::new(
+            Some(Exported { bytes, .. }) => Err(Failure::new(
                 POLYDEV_ERROR_BUSY,
-                format!("bytes {exported:?} of the memory are exported; release the export first"),
+                format!("bytes {bytes:?} of the memory are exported; release the export first"),
             )),
         }
+    }
+
+    pub(crate) fn is_lent(&self, side: Side) -> bool {
+        self.given(side).lent.load(Relaxed)
     }
 
     fn given(&self, side: Side) -> &Given {
@@ -139,7 +159,7 @@ impl Memory {
 
     /// Makes the copy at `start` known to pointer queries, and returns the start that holds.
     #[inline]
-    fn claim(self: &Arc<Self>, side: Side, start: usize, bytes: usize) -> usize {
+    pub(crate) fn claim(self: &Arc<Self>, side: Side, start: usize, bytes: usize) -> usize {
         let given = self.given(side);
         if given.start.load(Acquire) == 0 {
             let (mut registry, lent) = (registry::write(), given.lent.load(Relaxed));
@@ -161,7 +181,7 @@ impl Memory {
         bytes: usize,
         access: Access,
     ) -> Result<*mut u8> {
-        let shared = self.shared();
+        let shared = self.shared_on(Side::Host);
         let address = match checked(access)? {
             POLYDEV_READ => shared.read(offset, bytes, None)?.host()?.as_ptr().cast_mut(),
             POLYDEV_OVERWRITE => shared.write(offset, bytes, None)?.host_overwrite()?.as_mut_ptr(),
@@ -181,7 +201,7 @@ impl Memory {
         bytes: usize,
         access: Access,
     ) -> Result<usize> {
-        let shared = self.shared();
+        let shared = self.shared_on(Side::Device);
         let guard = shared.device(offset, bytes, access, None)?;
         if bytes == 0 {
             return Ok(0);
@@ -218,6 +238,7 @@ impl Drop for Memory {
 pub(crate) struct Shared<'a> {
     memory: &'a Memory,
     pub(crate) synced: RwLockReadGuard<'a, SyncedMemory<u8>>,
+    side: Option<Side>,
 }
 
 impl Shared<'_> {
@@ -229,7 +250,7 @@ impl Shared<'_> {
         stream: Option<&'a Stream>,
     ) -> Result<Slice<'a, u8>> {
         let range = range(offset, bytes)?;
-        self.memory.check_exports(&range, false)?;
+        self.memory.check_exports(&range, false, self.side)?;
         let slice = self.synced.slice(range)?;
         Ok(stream.map_or(slice, |stream| slice.on(&stream.0)))
     }
@@ -242,7 +263,7 @@ impl Shared<'_> {
         stream: Option<&'a Stream>,
     ) -> Result<SliceMut<'a, u8>> {
         let range = range(offset, bytes)?;
-        self.memory.check_exports(&range, true)?;
+        self.memory.check_exports(&range, true, self.side)?;
         // SAFETY: the header forbids two threads to use the same bytes if either writes them.
         let slice = unsafe { self.synced.slice_mut_unchecked(range) }?;
         Ok(if let Some(stream) = stream { slice.on(&stream.0) } else { slice })

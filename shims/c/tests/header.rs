@@ -1,22 +1,29 @@
-//! The committed header against the source. What needs a C compiler is in `shims/c/test`.
+//! The committed headers against their sources. What needs a C compiler is in `shims/c/test`.
 
 use std::path::Path;
 
-#[test]
-fn the_header_is_up_to_date() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
-    let builder = cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs"));
+fn assert_up_to_date(package: &str, source: &str, header: &str) {
+    let package = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(package);
+    let config = cbindgen::Config::from_file(package.join("cbindgen.toml")).unwrap();
+    let builder = cbindgen::Builder::new().with_config(config).with_src(package.join(source));
     let mut generated = Vec::new();
     builder.generate().unwrap().write(&mut generated);
 
-    let path = root.join("include/polydev.h");
     if std::env::var_os("POLYDEV_BLESS").is_some() {
-        std::fs::write(&path, &generated).unwrap();
+        std::fs::write(package.join(header), &generated).unwrap();
     }
     assert!(
-        std::fs::read(&path).unwrap() == generated,
-        "{} is out of date; run `POLYDEV_BLESS=1 cargo test -p polydev-c`",
-        path.display()
+        std::fs::read(package.join(header)).unwrap() == generated,
+        "{header} is out of date; run `POLYDEV_BLESS=1 cargo test -p polydev-c`"
     );
+}
+
+#[test]
+fn the_header_is_up_to_date() {
+    assert_up_to_date("shims/c", "src/lib.rs", "include/polydev.h");
+}
+
+#[test]
+fn the_vendor_header_is_up_to_date() {
+    assert_up_to_date("backends/plugin", "src/table.rs", "include/polydev_vendor.h");
 }

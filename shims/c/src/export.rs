@@ -1,0 +1,82 @@
+//! Bytes that somebody else uses, unseen, until they say that they have finished.
+
+use std::sync::Arc;
+
+use polydev::{DeviceGuard, NativeMemory};
+
+use crate::native::to_c;
+use crate::registry::Object;
+use crate::status::Result;
+use crate::storage::{Access, Exported, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, Side, range};
+use crate::stream::Stream;
+
+/// Some bytes of a memory whose native handle is out. It keeps that memory alive.
+pub struct Export {
+    /// It borrows from the two fields below.
+    guard: Option<DeviceGuard<'static>>,
+    memory: Arc<Memory>,
+    _stream: Option<Arc<Stream>>,
+    entry: Exported,
+}
+
+impl Object for Export {
+    const NAME: &str = "polydev_export";
+}
+
+impl Export {
+    pub(crate) fn on_host(
+        memory: Arc<Memory>,
+        offset: usize,
+        bytes: usize,
+        access: Access,
+    ) -> Result<(Self, *mut u8)> {
+        let address = memory.host_address(offset, bytes, access)?;
+        let entry = entry(Side::Host, offset, bytes, access)?;
+        memory.exports().push(entry.clone());
+        Ok((Self { guard: None, memory, _stream: None, entry }, address))
+    }
+
+    pub(crate) fn on_device(
+        memory: Arc<Memory>,
+        offset: usize,
+        bytes: usize,
+        access: Access,
+        stream: Option<Arc<Stream>>,
+    ) -> Result<(Self, NativeMemory)> {
+        let (entry, shared) =
+            (entry(Side::Device, offset, bytes, access)?, memory.shared_on(Side::Device));
+        if access == POLYDEV_OVERWRITE && bytes > 0 && !memory.has_addresses {
+            // A backend with no handles for C must refuse before the old contents are given up.
+            // SAFETY: the handles are not used.
+            let probe = unsafe { shared.device(offset, 1, POLYDEV_READ, None)?.native() }?;
+            to_c(&probe.allocation)?;
+        }
+        let guard = shared.device(offset, bytes, access, stream.as_deref())?;
+        // SAFETY: the header states the contract of the handles. The guard is dropped before the
+        // memory and the stream, and the entry keeps `Memory::exclusively` away until then.
+        let (native, guard) = unsafe {
+            (guard.native()?, std::mem::transmute::<DeviceGuard<'_>, DeviceGuard<'static>>(guard))
+        };
+        if let Some(address) = native.address().filter(|_| memory.has_addresses && bytes > 0) {
+            shared.synced.keep_on_device();
+            memory.claim(Side::Device, address as usize - offset, shared.synced.capacity());
+        }
+        memory.exports().push(entry.clone());
+        drop(shared);
+        Ok((Self { guard: Some(guard), memory, _stream: stream, entry }, native))
+    }
+}
+
+fn entry(side: Side, offset: usize, bytes: usize, access: Access) -> Result<Exported> {
+    Ok(Exported { side, bytes: range(offset, bytes)?, writes: access != POLYDEV_READ })
+}
+
+impl Drop for Export {
+    fn drop(&mut self) {
+        self.guard = None;
+        let mut exports = self.memory.exports();
+        if let Some(at) = exports.iter().position(|entry| *entry == self.entry) {
+            exports.swap_remove(at);
+        }
+    }
+}

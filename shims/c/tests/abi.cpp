@@ -1,0 +1,206 @@
+// The rules of the C ABI, on the device that POLYDEV_DEVICE selects.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "expect.hpp"
+
+static void bad_handles_are_errors(const Context& context) {
+  polydev_memory* memory = context.memory(8).release();
+  FAILS(INVALID_HANDLE, polydev_context_trim(nullptr));
+  FAILS(INVALID_HANDLE, polydev_stream_release(reinterpret_cast<polydev_stream*>(memory)));
+  FAILS(INVALID_ARGUMENT, polydev_memory_host(memory, 0, 8, POLYDEV_READ, nullptr));
+  void* address;
+  FAILS(INVALID_ARGUMENT, polydev_memory_host(memory, 0, 8, 99, &address));
+  FAILS(INVALID_ARGUMENT, polydev_memory_host(memory, 4, 5, POLYDEV_READ, &address));
+  FAILS(INVALID_ARGUMENT, polydev_memory_host(memory, 4, SIZE_MAX, POLYDEV_READ, &address));
+  FAILS(INVALID_ARGUMENT, polydev_memory_fill(memory, 0, 8, "abc", 3, nullptr));
+  OK(polydev_memory_release(memory));
+  Memory successor = context.memory(8);
+  FAILS(INVALID_HANDLE, polydev_memory_release(memory));
+  EXPECT(std::strstr(polydev_last_error(), "not a live polydev_memory"));
+  THROWS(CONFIG, Config::defaults().set("devcie", "host"));
+  THROWS(UNAVAILABLE, Context::open("host:7"));
+}
+
+static void a_struct_is_filled_only_to_its_size(const Context& context) {
+  polydev_stats stats{};
+  FAILS(INVALID_ARGUMENT, polydev_context_get_stats(context.get(), &stats));
+  stats.struct_size = offsetof(polydev_stats, bytes_downloaded);
+  stats.bytes_uploaded = stats.bytes_downloaded = UINT64_MAX;
+  OK(polydev_context_get_stats(context.get(), &stats));
+  EXPECT(stats.bytes_uploaded != UINT64_MAX && stats.bytes_downloaded == UINT64_MAX);
+}
+
+static void a_survey_lists_the_open_device(const Context& context) {
+  polydev_survey* survey;
+  polydev_device_info info{};
+  info.struct_size = sizeof info;
+  size_t count;
+  OK(polydev_survey_new(nullptr, &survey));
+  OK(polydev_survey_count(survey, &count, nullptr));
+  FAILS(INVALID_ARGUMENT, polydev_survey_get_device(survey, count, &info));
+  OK(polydev_survey_get_device(survey, 0, &info));
+  OK(polydev_survey_release(survey));
+  EXPECT(std::string(info.id) == context.info().id);
+  for (size_t i = 0; polydev_capability_name(i); ++i)
+    EXPECT(context.has(polydev_capability_name(i)) == bool(info.capabilities >> i & 1));
+}
+
+static void a_full_device_is_out_of_memory() {
+  Context small = Context::open(Config::load().set("memory_limit", "4 MiB"));
+  Memory first = small.memory(3 << 20), second = small.memory(3 << 20);
+  first.device(POLYDEV_READ);
+  THROWS(OUT_OF_MEMORY, second.device(POLYDEV_READ));
+  first = Memory();
+  EXPECT(second.device(POLYDEV_READ));
+}
+
+static void pinning_degrades_with_one_warning() {
+  Context context = Context::open(Config::load().set("disable", "pinned-memory"));
+  int warnings = 0;
+  auto count = [](void* user, uint32_t, const char*) { ++*static_cast<int*>(user); };
+  OK(polydev_set_log_callback(count, &warnings, POLYDEV_LOG_WARN));
+  for (int i = 0; i < 3; ++i) EXPECT(!context.pinned_memory(64).info().is_pinned);
+  OK(polydev_set_log_callback(nullptr, nullptr, 0));
+  EXPECT(warnings == 1 && context.degradations().at(0).count == 3);
+}
+
+static void every_address_says_what_it_is(const Context& context) {
+  void *host, *device;
+  OK(polydev_alloc_host(context.get(), 64, &host));
+  OK(polydev_alloc_device(context.get(), 64, &device));
+  EXPECT(pointer_info(host).kind ==
+         (context.has("pinned-memory") ? POLYDEV_POINTER_PINNED : POLYDEV_POINTER_PAGEABLE));
+  char* inside = static_cast<char*>(device) + 5;
+  polydev_pointer_info info = pointer_info(inside);
+  EXPECT(info.kind == POLYDEV_POINTER_DEVICE && info.context == context.get());
+  EXPECT(info.offset == 5 && info.bytes == 59);
+  EXPECT(pointer_info(&info).kind == POLYDEV_POINTER_UNKNOWN);
+
+  copy(inside, "abcdef", 6);
+  copy(inside + 2, inside, 6);
+  copy(host, inside - 1, 10);
+  EXPECT(std::memcmp(host, "\0ababcdef", 10) == 0);
+  FAILS(INVALID_ARGUMENT, polydev_copy(host, inside, 60, nullptr));
+  FAILS(INVALID_HANDLE, polydev_free(inside));
+  for (void* pointer : {host, device}) {
+    OK(polydev_free(pointer));
+    FAILS(INVALID_HANDLE, polydev_free(pointer));
+    EXPECT(pointer_info(pointer).kind == POLYDEV_POINTER_UNKNOWN);
+  }
+  if (!is_on(context, "cuda")) FAILS(INVALID_HANDLE, polydev_copy(&info, device, 4, nullptr));
+}
+
+static void host_access_to_device_data_gives_a_synced_copy(const Context& context) {
+  Memory memory = on_device(context, 7);
+  EXPECT(memory.info().head == POLYDEV_HEAD_DEVICE);
+  polydev_pointer_info info = pointer_info(memory.device<uint32_t>(POLYDEV_READ) + 1);
+  void* host;
+  OK(polydev_memory_host(info.memory, info.offset, 4, POLYDEV_READ, &host));
+  EXPECT(*static_cast<uint32_t*>(host) == 7 && pointer_info(host).memory == memory.get());
+}
+
+static void an_open_export_never_lets_stale_data_out(const Context& context) {
+  Memory memory = on_device(context, 1);
+  if (is_on(context, "wgpu") || is_on(context, "example")) {
+    memory.host<uint32_t>(POLYDEV_READ_WRITE)[1] = 5;
+    THROWS(UNSUPPORTED, memory.export_native(POLYDEV_OVERWRITE));
+    THROWS(UNSUPPORTED, memory.export_native(POLYDEV_READ_WRITE));
+    EXPECT(memory.host<uint32_t>(POLYDEV_READ)[1] == 5);
+    return;
+  }
+  Export open = memory.export_native(POLYDEV_READ_WRITE);
+  uint32_t word;
+  THROWS(BUSY, memory.host(POLYDEV_READ));
+  THROWS(BUSY, memory.read(0, 4, &word));
+  THROWS(BUSY, memory.prefetch_host());
+  if (is_on(context, "host")) *static_cast<uint32_t*>(open.native().address) = 2;
+  open = memory.export_native(POLYDEV_READ);
+  EXPECT(*memory.host<uint32_t>(POLYDEV_READ) == (is_on(context, "host") ? 2u : 1u));
+  THROWS(BUSY, memory.host(POLYDEV_OVERWRITE));
+}
+
+static void arguments_may_alias_and_be_timed(const Context& context) {
+  Memory x = on_device(context, 21);
+  Stream stream = context.stream();
+  Event start = stream.record(true);
+  context.launch(add_kernel(), 4, {arg(POLYDEV_READ_WRITE, x), arg(POLYDEV_READ, x)}, stream);
+  double seconds = stream.record(true).seconds_since(start);
+  EXPECT(seconds >= 0 && seconds < 100 && start.is_done());
+  EXPECT(x.host<uint32_t>(POLYDEV_READ)[3] == 42);
+}
+
+static void a_failed_kernel_says_why(const Context& context) {
+  THROWS(COMPILE, context.launch(Kernel("broken", "fn ("), 1, {}));
+  Kernel thrower("thrower");
+  thrower.set_host([](const HostCall&) { throw Error(POLYDEV_ERROR_DRIVER, "mine"); });
+  THROWS(DRIVER, context.launch(thrower, 1, {}));
+  uint32_t words[4];
+  THROWS(INVALID_ARGUMENT, context.launch(thrower, 1, {arg(POLYDEV_READ, words, 4)}));
+}
+
+static void leases_that_share_bytes_take_turns(const Context& context) {
+  Plan plan = context.plan({{0, 1, 1024}, {1, 2, 1024}});
+  EXPECT(plan.bytes() == 1024);
+  Memory first = plan.lease(0, 1024);
+  first.fill(9u);
+  THROWS(INVALID_ARGUMENT, plan.lease(1, 1024));
+  first = Memory();
+  EXPECT(*plan.lease(1, 1024).host<uint32_t>(POLYDEV_READ) == 0);
+}
+
+static void of_racing_releases_one_succeeds() {
+  Context context = Context::open();
+  std::vector<polydev_memory*> memories;
+  for (int i = 0; i < 50; ++i) memories.push_back(on_device(context, 3).release());
+  Memory survivor = on_device(context, 4);
+  context = Context();
+  std::atomic<size_t> released(0);
+  auto release = [&] {
+    for (polydev_memory* memory : memories) released += polydev_memory_release(memory) == POLYDEV_OK;
+  };
+  std::thread other(release);
+  release();
+  other.join();
+  EXPECT(released == memories.size() && *survivor.host<uint32_t>(POLYDEV_READ) == 4);
+}
+
+static void a_forked_child_is_refused_while_other_threads_make_handles(const Context& context) {
+  Memory memory = on_device(context, 5);
+  std::atomic<bool> done(false);
+  std::thread busy([&] {
+    while (!done) Config::defaults();
+  });
+  for (int i = 0; i < 10; ++i) {
+    if (fork() == 0) {
+      THROWS(FORKED, memory.host(POLYDEV_READ));
+      _exit(polydev_memory_release(memory.get()));
+    }
+    int status;
+    EXPECT(wait(&status) > 0 && status == 0);
+  }
+  done = true;
+  busy.join();
+}
+
+int main() {
+  EXPECT(polydev_abi_version() == POLYDEV_ABI_VERSION);
+  Context context = Context::open();
+  bad_handles_are_errors(context);
+  a_struct_is_filled_only_to_its_size(context);
+  a_survey_lists_the_open_device(context);
+  a_full_device_is_out_of_memory();
+  pinning_degrades_with_one_warning();
+  every_address_says_what_it_is(context);
+  host_access_to_device_data_gives_a_synced_copy(context);
+  an_open_export_never_lets_stale_data_out(context);
+  arguments_may_alias_and_be_timed(context);
+  a_failed_kernel_says_why(context);
+  leases_that_share_bytes_take_turns(context);
+  of_racing_releases_one_succeeds();
+  if (!std::getenv("NO_FORK")) a_forked_child_is_refused_while_other_threads_make_handles(context);
+}

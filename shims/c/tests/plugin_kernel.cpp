@@ -1,0 +1,17 @@
+// A kernel in the language of full_plugin.c runs on its device.
+
+#include "expect.hpp"
+
+int main() {
+  Context context = Context::open("full");
+  Memory memory = on_device(context, 1);
+  Kernel kernel("set");
+  kernel.set_source("toy", "sit");
+  THROWS(COMPILE, context.launch(kernel, 2, {arg(POLYDEV_READ_WRITE, memory), scalar(7u)}));
+  kernel.set_source("toy", "set");
+  const uint32_t* words = memory.device<uint32_t>(POLYDEV_READ);
+  context.launch(kernel, 2, {arg(POLYDEV_READ_WRITE, words + 1, 3), scalar(7u)});
+  const uint32_t expected[] = {1, 7, 7, 1};
+  EXPECT(std::memcmp(memory.host(POLYDEV_READ), expected, sizeof expected) == 0);
+  EXPECT(context.stats().launches == 1 && context.degradations().empty());
+}
