@@ -7,7 +7,6 @@ the compilers that run at once.
 import functools
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -36,13 +35,19 @@ print(json.dumps({
 @functools.cache
 def find_torch() -> dict[str, Any] | None:
     """Describes the user's torch, looking past the installer's isolated build environment."""
-    outside = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONNOUSERSITE")}
+    outside = {
+        key: value
+        for key, value in os.environ.items()
+        if key not in ("PYTHONPATH", "PYTHONNOUSERSITE")
+    }
     attempts = [(sys.executable, outside), (sys.executable, dict(os.environ))]
     if "VIRTUAL_ENV" in os.environ:
         attempts.append((f"{os.environ['VIRTUAL_ENV']}/bin/python", outside))
     for python, environment in attempts:
         if Path(python).exists():
-            asked = subprocess.run([python, "-P", "-c", DESCRIBE_TORCH], env=environment, capture_output=True)
+            asked = subprocess.run(
+                [python, "-P", "-c", DESCRIBE_TORCH], env=environment, capture_output=True
+            )
             if asked.returncode == 0:
                 return dict(json.loads(asked.stdout.splitlines()[-1]))
     return None
@@ -53,19 +58,28 @@ def build_libpolydev() -> Path:
         return Path(given)
     if not shutil.which("cargo"):
         raise SystemExit("torch-polydev needs Rust to build; install it from https://rustup.rs")
-    command = ["cargo", "build", "--release", "-p", "polydev-c", "--message-format=json-render-diagnostics"]
+    command = [
+        "cargo",
+        "build",
+        "--release",
+        "-p",
+        "polydev-c",
+        "--message-format=json-render-diagnostics",
+    ]
     output = subprocess.run(command, cwd=WORKSPACE, check=True, stdout=subprocess.PIPE).stdout
     files = (name for line in output.splitlines() for name in json.loads(line).get("filenames", []))
     return next(Path(name) for name in files if name.endswith("libpolydev_c.so"))
 
 
 def ninja_file(torch: dict[str, Any]) -> str:
-    """Rules that run in a folder with links to `csrc`, `include` and `torch`, so that no path needs quoting."""
+    """Rules for a folder with links to the sources and to torch, so that no path needs quoting."""
     sources = sorted(path.relative_to(HERE) for path in HERE.glob("csrc/**/*.cpp"))
     sources = [path for path in sources if torch["distributed"] or path.stem != "distributed"]
     objects = [f"objects/{path.stem}.o" for path in sources]
-    flags = f"-std=c++20 -O2 -fPIC -Wall -D_GLIBCXX_USE_CXX11_ABI={torch['cxx11_abi']} -Iinclude -isystem torch/include"
-    compiler = shlex.join(shlex.split(os.environ.get("CXX", "c++")))
+    flags = "-std=c++20 -O2 -fPIC -Wall -Iinclude -isystem torch/include"
+    flags += f" -D_GLIBCXX_USE_CXX11_ABI={torch['cxx11_abi']}"
+    libraries = "-Ltorch/lib -ltorch_cpu -lc10 '-Wl,-rpath,$$ORIGIN'"
+    compiler = os.environ.get("CXX", "c++")
     lines = [
         "rule precompile",
         f"  command = {compiler} {flags} -x c++-header $in -o $out # {torch['version']}",
@@ -73,9 +87,12 @@ def ninja_file(torch: dict[str, Any]) -> str:
         f"  command = {compiler} {flags} -include common.h -MMD -MF $out.d -c $in -o $out",
         "  depfile = $out.d",
         "rule link",
-        f"  command = {compiler} -shared $in -o $out -Ltorch/lib -ltorch_cpu -lc10 '-Wl,-rpath,$$ORIGIN'",
+        f"  command = {compiler} -shared $in -o $out {libraries}",
         "build common.h.gch: precompile common.h",
-        *(f"build {out}: compile {source} | common.h.gch" for out, source in zip(objects, sources, strict=True)),
+        *(
+            f"build {out}: compile {source} | common.h.gch"
+            for out, source in zip(objects, sources, strict=True)
+        ),
         f"build libtorch_polydev.so: link {' '.join(objects)} libpolydev.so.1",
     ]
     return "\n".join(lines) + "\n"
@@ -86,7 +103,10 @@ class Build(build_ext):  # type: ignore[misc]
         torch = find_torch()
         if torch is None or sys.platform != "linux":
             raise SystemExit("torch-polydev builds on Linux, against a torch that can be imported")
-        work, package = Path(self.build_temp).resolve(), Path(self.get_ext_fullpath("torch_polydev.any")).parent
+        work, package = (
+            Path(self.build_temp).resolve(),
+            Path(self.get_ext_fullpath("torch_polydev.any")).parent,
+        )
         work.mkdir(parents=True, exist_ok=True)
         package.mkdir(parents=True, exist_ok=True)
         links = {
@@ -113,9 +133,13 @@ class SourceDistribution(sdist):  # type: ignore[misc]
         shutil.copytree(HERE / "csrc", Path(base_dir, "csrc"), dirs_exist_ok=True)
         # cargo reads every member of the workspace, even to build one.
         for folder, subfolders, names in os.walk(WORKSPACE):
-            subfolders[:] = [it for it in subfolders if it not in ("target", "torch") and not it.startswith(".")]
+            subfolders[:] = [
+                it for it in subfolders if it not in ("target", "torch") and not it.startswith(".")
+            ]
             for name in names:
-                if name.endswith((".rs", ".h", "README.md")) or name.startswith(("Cargo.", "LICENSE")):
+                if name.endswith((".rs", ".h", "README.md")) or name.startswith(
+                    ("Cargo.", "LICENSE")
+                ):
                     copy = Path(base_dir, "rust", Path(folder).relative_to(WORKSPACE), name)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy(Path(folder, name), copy)

@@ -9,7 +9,9 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-const Device& numbered(int64_t index) { return device_at(c10::checked_convert<DeviceIndex>(index, "a device index")); }
+const Device& numbered(int64_t index) {
+  return device_at(c10::checked_convert<DeviceIndex>(index, "a device index"));
+}
 
 /// The id, name, driver, capabilities and memory.
 std::tuple<std::string, std::string, std::string, Strings, int64_t> describe(int64_t index) {
@@ -38,8 +40,8 @@ std::tuple<Strings, std::vector<std::vector<double>>> tally_table() {
   std::vector<std::vector<double>> rows;
   for (const auto& [name, it] : tallies()) {
     names.push_back(name);
-    rows.push_back({double(it.on_device), double(it.on_host), double(it.on_host_with_floats), double(it.compared),
-                    it.largest_difference});
+    rows.push_back({double(it.on_device), double(it.on_host), double(it.on_host_with_floats),
+                    double(it.declined), double(it.compared), it.largest_difference});
   }
   return {names, rows};
 }
@@ -47,7 +49,8 @@ std::tuple<Strings, std::vector<std::vector<double>>> tally_table() {
 }  // namespace
 
 TORCH_LIBRARY(polydev, library) {
-  library.def("set_shader_folder", [](std::string folder) { Shader::folder() = std::move(folder); });
+  library.def("set_shader_folder",
+              [](std::string folder) { Shader::folder() = std::move(folder); });
   library.def("initialize", [](Strings specs) { initialize(specs); });
   library.def("is_initialized", [] { return !open_devices().empty(); });
   library.def("device_count", []() -> int64_t { return device_count(); });

@@ -29,7 +29,9 @@ using torch::jit::Stack;
 
 constexpr c10::DeviceType kPolydev = c10::DeviceType::PrivateUse1;
 
-inline bool on_polydev(const Tensor& tensor) { return tensor.defined() && tensor.is_privateuseone(); }
+inline bool on_polydev(const Tensor& tensor) {
+  return tensor.defined() && tensor.is_privateuseone();
+}
 
 /// A `T` that is never destroyed, since tensors may be freed after static destructors have run.
 template <typename T>

@@ -7,8 +7,9 @@ namespace torch_polydev {
 namespace {
 
 bool same_bytes_will_do(const Tensor& to, const Tensor& from) {
-  return to.dtype() == from.dtype() && to.is_conj() == from.is_conj() && to.is_neg() == from.is_neg() &&
-         to.sizes() == from.sizes() && to.is_non_overlapping_and_dense() &&
+  return to.dtype() == from.dtype() && to.is_conj() == from.is_conj() &&
+         to.is_neg() == from.is_neg() && to.sizes() == from.sizes() &&
+         to.is_non_overlapping_and_dense() &&
          (to.strides() == from.strides() || (to.is_contiguous() && from.is_contiguous()));
 }
 
@@ -25,13 +26,15 @@ void copy_between(const Tensor& to, const Tensor& from) {
     if (target.block != source.block || target.offset != source.offset) copy_region(target, source);
   } else if (to.device() != from.device()) {
     Tensor dense = from.is_non_overlapping_and_dense() ? from : from.contiguous();
-    Tensor moved = at::empty_strided(dense.sizes(), dense.strides(), dense.options().device(to.device()));
+    Tensor moved =
+        at::empty_strided(dense.sizes(), dense.strides(), dense.options().device(to.device()));
     copy_region(region_of(moved, Access::Overwrite), region_of(dense, Access::Read));
     moved._set_conj(dense.is_conj());
     moved._set_neg(dense.is_neg());
     copy_between(to, moved);
   } else {
-    static const c10::OperatorHandle copy = c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", "");
+    static const c10::OperatorHandle copy =
+        c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", "");
     Stack stack{to, from, false};
     route(copy, &stack);
   }
@@ -52,7 +55,9 @@ Tensor copy_from(const Tensor& source, const Tensor& to, bool non_blocking) {
   return to;
 }
 
-Tensor copy_and_resize(const Tensor& from, const Tensor& to) { return copy_from(from, to.resize_(from.sizes()), false); }
+Tensor copy_and_resize(const Tensor& from, const Tensor& to) {
+  return copy_from(from, to.resize_(from.sizes()), false);
+}
 
 at::Scalar read_scalar(const Tensor& self) { return host_view(self, Access::Read).item(); }
 

@@ -9,8 +9,8 @@
 namespace torch_polydev {
 namespace {
 
-/// The tensors of one collective. They are copies, since it runs on after the op has returned, while
-/// kernels may use the rest of a storage.
+/// The tensors of one collective. They are copies, since it runs on after the op has returned,
+/// while kernels may use the rest of a storage.
 class Exchange {
  public:
   Tensor send(const Tensor& tensor, bool written) {
@@ -21,7 +21,8 @@ class Exchange {
   }
 
   Tensor original_of(const Tensor& copy) const {
-    auto found = std::ranges::find_if(pairs_, [&](const Pair& pair) { return pair.copy.is_same(copy); });
+    auto found =
+        std::ranges::find_if(pairs_, [&](const Pair& pair) { return pair.copy.is_same(copy); });
     return found != pairs_.end() ? found->original : copy;
   }
 
@@ -53,7 +54,9 @@ class Exchange {
 class Work final : public c10d::Work {
  public:
   Work(c10::intrusive_ptr<c10d::Work> inner, std::shared_ptr<Exchange> exchange)
-      : c10d::Work(-1, inner->retrieveOpType()), inner_(std::move(inner)), exchange_(std::move(exchange)) {}
+      : c10d::Work(-1, inner->retrieveOpType()),
+        inner_(std::move(inner)),
+        exchange_(std::move(exchange)) {}
 
   bool wait(std::chrono::milliseconds timeout) override {
     bool done = inner_->wait(timeout);
@@ -99,13 +102,16 @@ void collective(const c10::OperatorHandle& op, Stack* stack) {
   std::span<IValue> arguments = last(*stack, schema.arguments().size());
   for (size_t index = 0; index < arguments.size(); index++) {
     // These schemas do not mark what is written.
-    bool written = schema.name() != "c10d::send" && !schema.arguments()[index].name().starts_with("input");
-    change_tensors(arguments[index], [&](const Tensor& tensor) { return exchange->send(tensor, written); });
+    bool written =
+        schema.name() != "c10d::send" && !schema.arguments()[index].name().starts_with("input");
+    change_tensors(arguments[index],
+                   [&](const Tensor& tensor) { return exchange->send(tensor, written); });
   }
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
   for (IValue& result : last(*stack, schema.returns().size())) {
     if (result.isCustomClass()) {
-      result = c10::intrusive_ptr<c10d::Work>(c10::make_intrusive<Work>(result.toCustomClass<c10d::Work>(), exchange));
+      result = c10::intrusive_ptr<c10d::Work>(
+          c10::make_intrusive<Work>(result.toCustomClass<c10d::Work>(), exchange));
     } else {
       result = exchange->originals_of(std::move(result));
     }
@@ -119,13 +125,16 @@ struct Silence final : c10::WarningHandler {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(c10d, PrivateUse1, library) {
-  // PyTorch's own kernels look for a backend that takes our tensors, and it warns of replacing them.
+  // PyTorch's own kernels look for a backend that takes our tensors, and it warns of replacing
+  // them.
   Silence silence;
   c10::WarningUtils::WarningHandlerGuard guard(&silence);
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
-    if (name.getNamespace() == "c10d" && dispatcher.findOp(name)->hasKernelForDispatchKey(c10::DispatchKey::PrivateUse1)) {
-      library.impl(c10::toString(name).c_str(), torch::CppFunction::makeFromBoxedFunction<&collective>());
+    if (name.getNamespace() == "c10d" &&
+        dispatcher.findOp(name)->hasKernelForDispatchKey(c10::DispatchKey::PrivateUse1)) {
+      library.impl(c10::toString(name).c_str(),
+                   torch::CppFunction::makeFromBoxedFunction<&collective>());
     }
   }
 }

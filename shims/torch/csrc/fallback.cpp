@@ -14,7 +14,8 @@ constexpr std::string_view kOverwriteSelf[] = {
 
 /// These ops update batch norm's running statistics, and their schemas do not say so.
 bool updates_statistics(const c10::FunctionSchema& schema, std::span<const IValue> arguments) {
-  if (schema.name() == "aten::native_batch_norm") return arguments[*schema.argumentIndexWithName("training")].toBool();
+  if (schema.name() == "aten::native_batch_norm")
+    return arguments[*schema.argumentIndexWithName("training")].toBool();
   return schema.name() == "aten::batch_norm_update_stats";
 }
 
@@ -55,7 +56,8 @@ class Loans {
       if (blank || tensor.numel() == 0) {
         loan.stand_in = blank_on_cpu(tensor);
       } else {
-        loan.stand_in = views.of(tensor, loan.access == Access::Read ? Access::Read : Access::ReadWrite);
+        loan.stand_in =
+            views.of(tensor, loan.access == Access::Read ? Access::Read : Access::ReadWrite);
         loan.home = loan.stand_in.const_data_ptr();
       }
     }
@@ -75,8 +77,9 @@ class Loans {
     }
   }
 
-  Loan* find(Tensor Loan::*side, const Tensor& tensor) {
-    auto found = std::find_if(loans_.begin(), loans_.end(), [&](Loan& it) { return (it.*side).is_same(tensor); });
+  Loan* find(Tensor Loan::* side, const Tensor& tensor) {
+    auto found = std::find_if(loans_.begin(), loans_.end(),
+                              [&](Loan& it) { return (it.*side).is_same(tensor); });
     return found == loans_.end() ? nullptr : &*found;
   }
 
@@ -97,7 +100,8 @@ void retarget(IValue& value, const c10::Argument& argument, c10::Device device) 
 
 }  // namespace
 
-Access access_to(const c10::FunctionSchema& schema, size_t index, std::span<const IValue> arguments) {
+Access access_to(const c10::FunctionSchema& schema, size_t index,
+                 std::span<const IValue> arguments) {
   const c10::Argument& argument = schema.arguments()[index];
   if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) {
     bool whole = argument.is_out() || std::ranges::count(kOverwriteSelf, schema.name()) != 0;

@@ -9,7 +9,8 @@ namespace {
 
 struct Generator final : c10::GeneratorImpl {
   Generator(DeviceIndex index, at::Generator host)
-      : GeneratorImpl(c10::Device(kPolydev, index), c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)),
+      : GeneratorImpl(c10::Device(kPolydev, index),
+                      c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)),
         host(std::move(host)) {}
 
   void set_current_seed(uint64_t seed) override { host.set_current_seed(seed); }
@@ -17,8 +18,12 @@ struct Generator final : c10::GeneratorImpl {
   uint64_t get_offset() const override { return host.get_offset(); }
   uint64_t current_seed() const override { return host.current_seed(); }
   uint64_t seed() override { return host.seed(); }
-  void set_state(const c10::TensorImpl& state) override { host.unsafeGetGeneratorImpl()->set_state(state); }
-  c10::intrusive_ptr<c10::TensorImpl> get_state() const override { return host.unsafeGetGeneratorImpl()->get_state(); }
+  void set_state(const c10::TensorImpl& state) override {
+    host.unsafeGetGeneratorImpl()->set_state(state);
+  }
+  c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
+    return host.unsafeGetGeneratorImpl()->get_state();
+  }
   Generator* clone_impl() const override { return new Generator(device_.index(), host.clone()); }
 
   at::Generator host;
@@ -35,7 +40,8 @@ struct Defaults {
 }  // namespace
 
 at::Generator new_generator(DeviceIndex index) {
-  return at::make_generator<Generator>(index < 0 ? current_device() : index, at::detail::createCPUGenerator());
+  return at::make_generator<Generator>(index < 0 ? current_device() : index,
+                                       at::detail::createCPUGenerator());
 }
 
 const at::Generator& default_generator(DeviceIndex index) {

@@ -1,4 +1,5 @@
-// Random numbers. A polydev generator is a CPU generator of its own, so a seed gives the CPU's values.
+// Random numbers. A polydev generator is a CPU generator of its own, so a seed gives the CPU's
+// values.
 #pragma once
 
 namespace torch_polydev {

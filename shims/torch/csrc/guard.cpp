@@ -1,4 +1,5 @@
-// Current devices, streams and events, as `torch.accelerator`, `torch.Stream` and autograd use them.
+// Current devices, streams and events, as `torch.accelerator`, `torch.Stream` and autograd use
+// them.
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
@@ -7,12 +8,15 @@
 namespace torch_polydev {
 namespace {
 
-polydev_stream* stream_of(const c10::Stream& stream) { return device_at(stream.device_index()).stream(stream.id()); }
+polydev_stream* stream_of(const c10::Stream& stream) {
+  return device_at(stream.device_index()).stream(stream.id());
+}
 
 polydev_event* event_of(void* event) { return static_cast<polydev_event*>(event); }
 
 c10::Stream stream_on(c10::Device device, c10::StreamId id) {
-  return c10::Stream(c10::Stream::UNSAFE, {kPolydev, device.has_index() ? device.index() : current_device()}, id);
+  return c10::Stream(c10::Stream::UNSAFE,
+                     {kPolydev, device.has_index() ? device.index() : current_device()}, id);
 }
 
 /// An event that has never been recorded is null, and counts as done.
@@ -22,7 +26,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   c10::DeviceCapability getDeviceCapability(c10::Device) const override {
     c10::DeviceCapability all_but_quantized;
     for (int type = 0; type < static_cast<int>(at::ScalarType::Undefined); type++) {
-      if (c10::isQIntType(at::ScalarType(type))) all_but_quantized.capability_data.capability_bits &= ~(1ULL << type);
+      if (c10::isQIntType(at::ScalarType(type)))
+        all_but_quantized.capability_data.capability_bits &= ~(1ULL << type);
     }
     return all_but_quantized;
   }
@@ -31,7 +36,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   void setDevice(c10::Device device) const override {
     if (!device.has_index()) return;
     // Autograd sets every device on a thread of its own, which must not open them all.
-    if (device.index() != current_device() && device.index() >= device_count()) device_at(device.index());
+    if (device.index() != current_device() && device.index() >= device_count())
+      device_at(device.index());
     current_device() = device.index();
   }
   void uncheckedSetDevice(c10::Device device) const noexcept override {
@@ -53,9 +59,12 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   c10::Stream getNewStream(c10::Device device, int /*priority*/) const override {
     return stream_on(device, device_at(device.index()).next_stream());
   }
-  c10::Stream getStreamFromGlobalPool(c10::Device device, bool) const override { return getNewStream(device, 0); }
+  c10::Stream getStreamFromGlobalPool(c10::Device device, bool) const override {
+    return getNewStream(device, 0);
+  }
   c10::Stream exchangeStream(c10::Stream stream) const override {
-    return stream_on(stream.device(), std::exchange(current_stream_id(stream.device_index()), stream.id()));
+    return stream_on(stream.device(),
+                     std::exchange(current_stream_id(stream.device_index()), stream.id()));
   }
   bool queryStream(const c10::Stream& stream) const override {
     bool idle = false;
@@ -71,7 +80,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     event.block(waiter);
   }
 
-  void record(void** event, const c10::Stream& stream, DeviceIndex, c10::EventFlag flag) const override {
+  void record(void** event, const c10::Stream& stream, DeviceIndex,
+              c10::EventFlag flag) const override {
     polydev_event* recorded = nullptr;
     check(polydev_event_record(stream_of(stream), flag & c10::EventFlag::TIMING, &recorded));
     destroyEvent(std::exchange(*event, recorded), 0);

@@ -17,7 +17,8 @@ struct PinnedAllocator final : at::HostAllocator {
     if (bytes == 0 || device_count() == 0) return c10::GetCPUAllocator()->allocate(bytes);
     void* address = nullptr;
     polydev_status status = polydev_alloc_host(device_at(-1).context, bytes, &address);
-    // A forked data loader's worker has no device, and its tensors leave through shared memory anyway.
+    // A forked data loader's worker has no device, and its tensors leave through shared memory
+    // anyway.
     if (status == POLYDEV_ERROR_FORKED || status == POLYDEV_ERROR_DEVICE_LOST) {
       return c10::GetCPUAllocator()->allocate(bytes);
     }
@@ -25,7 +26,9 @@ struct PinnedAllocator final : at::HostAllocator {
     return {address, address, [](void* freed) { polydev_free(freed); }, at::kCPU};
   }
 
-  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
   void empty_cache() override { c10::getDeviceAllocator(kPolydev)->emptyCache(); }
 
   // No queued work ever reads a CPU tensor, and the core keeps the statistics.
@@ -42,10 +45,13 @@ struct Hooks final : at::PrivateUse1HooksInterface {
   DeviceIndex getCurrentDevice() const override { return current_device(); }
 
   bool hasPrimaryContext(DeviceIndex index) const override {
-    return std::ranges::any_of(open_devices(), [&](Device* device) { return device->index == index; });
+    return std::ranges::any_of(open_devices(),
+                               [&](Device* device) { return device->index == index; });
   }
 
-  const at::Generator& getDefaultGenerator(DeviceIndex index) const override { return default_generator(index); }
+  const at::Generator& getDefaultGenerator(DeviceIndex index) const override {
+    return default_generator(index);
+  }
   at::Generator getNewGenerator(DeviceIndex index) const override { return new_generator(index); }
   c10::Allocator* getPinnedMemoryAllocator() const override { return &forever<PinnedAllocator>(); }
 
@@ -53,9 +59,12 @@ struct Hooks final : at::PrivateUse1HooksInterface {
     return {kPolydev, region_at(address, 0).block->device.index};
   }
 
+  /// Pageable memory that stands in for pinned counts too: DistributedDataParallel asserts this of
+  /// what it has asked to be pinned.
   bool isPinnedPtr(const void* address) const override {
     polydev_pointer_info info = {.struct_size = sizeof(info)};
-    return polydev_pointer_get_info(address, &info) == POLYDEV_OK && info.kind == POLYDEV_POINTER_PINNED;
+    return polydev_pointer_get_info(address, &info) == POLYDEV_OK &&
+           (info.kind == POLYDEV_POINTER_PINNED || info.kind == POLYDEV_POINTER_PAGEABLE);
   }
 
   void resizePrivateUse1Bytes(const c10::Storage& storage, size_t bytes) const override {

@@ -14,38 +14,45 @@ Tensor with_signs_of(const Tensor& original, Tensor tensor) {
 
 /// Whether nothing else can reach the bytes of `result`, and they are exactly those of `to`.
 bool can_hand_over(const Tensor& result, const Tensor& to) {
-  return result.use_count() == 1 && result.storage().use_count() == 1 && result.storage_offset() == 0 &&
-         result.storage().data_ptr().get_context() != nullptr && result.is_conj() == to.is_conj() &&
-         result.is_neg() == to.is_neg() && to.is_non_overlapping_and_dense();
+  return result.use_count() == 1 && result.storage().use_count() == 1 &&
+         result.storage_offset() == 0 && result.storage().data_ptr().get_context() != nullptr &&
+         result.is_conj() == to.is_conj() && result.is_neg() == to.is_neg() &&
+         to.is_non_overlapping_and_dense();
 }
 
 }  // namespace
 
 Tensor HostViews::of(const Tensor& tensor, Access access) {
   if (tensor.numel() == 0) return blank_on_cpu(tensor);
-  if (access == Access::Overwrite && !tensor.is_non_overlapping_and_dense()) access = Access::ReadWrite;
+  if (access == Access::Overwrite && !tensor.is_non_overlapping_and_dense())
+    access = Access::ReadWrite;
   std::byte* first = host_bytes(region_of(tensor, access), access);
 
   const c10::StorageImpl* original = tensor.storage().unsafeGetStorageImpl();
-  auto known = std::find_if(storages_.begin(), storages_.end(), [&](auto& it) { return it.first == original; });
+  auto known = std::find_if(storages_.begin(), storages_.end(),
+                            [&](auto& it) { return it.first == original; });
   if (known == storages_.end()) {
     c10::DataPtr base(first - tensor.storage_offset() * tensor.element_size(), at::kCPU);
-    storages_.emplace_back(original, c10::Storage(c10::Storage::use_byte_size_t(), original->nbytes(), std::move(base),
-                                                  c10::GetCPUAllocator(), /*resizable=*/true));
+    storages_.emplace_back(
+        original, c10::Storage(c10::Storage::use_byte_size_t(), original->nbytes(), std::move(base),
+                               c10::GetCPUAllocator(), /*resizable=*/true));
     known = storages_.end() - 1;
   }
-  auto view = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(known->second),
-                                                       c10::DispatchKeySet(c10::DispatchKey::CPU), tensor.dtype());
-  view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+  auto view = at::detail::make_tensor<c10::TensorImpl>(
+      c10::Storage(known->second), c10::DispatchKeySet(c10::DispatchKey::CPU), tensor.dtype());
+  view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(),
+                                                    tensor.storage_offset());
   return with_signs_of(tensor, std::move(view));
 }
 
 Tensor blank_on_cpu(const Tensor& tensor) {
-  return with_signs_of(tensor, at::detail::empty_strided_cpu(tensor.sizes(), tensor.strides(), tensor.scalar_type()));
+  return with_signs_of(tensor, at::detail::empty_strided_cpu(tensor.sizes(), tensor.strides(),
+                                                             tensor.scalar_type()));
 }
 
 void set_geometry(const Tensor& tensor, IntArrayRef sizes, IntArrayRef strides) {
-  size_t bytes = at::detail::computeStorageNbytes(sizes, strides, tensor.itemsize(), tensor.storage_offset());
+  size_t bytes =
+      at::detail::computeStorageNbytes(sizes, strides, tensor.itemsize(), tensor.storage_offset());
   if (bytes > tensor.storage().nbytes()) resize_storage(tensor.storage(), bytes);
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
 }
@@ -58,15 +65,18 @@ void deliver(const Tensor& to, Tensor result) {
   if (to.numel() == 0) return;
   Region region = region_of(to, Access::Overwrite);
   bool whole = region.bytes == region.block->bytes;
-  if (whole && can_hand_over(result, to) && adopt_host_copy(*region.block, result.storage())) return;
+  if (whole && can_hand_over(result, to) && adopt_host_copy(*region.block, result.storage()))
+    return;
   host_view(to, Access::Overwrite).copy_(result);
 }
 
 Tensor adopt(Tensor result, c10::Device device) {
-  TORCH_CHECK_NOT_IMPLEMENTED(result.layout() == at::kStrided && !result.is_quantized() && !result.is_nested(),
-                              "polydev has no sparse, quantized or nested tensors; make this one on the CPU");
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      result.layout() == at::kStrided && !result.is_quantized() && !result.is_nested(),
+      "polydev has no sparse, quantized or nested tensors; make this one on the CPU");
   if (!result.is_non_overlapping_and_dense()) result = result.contiguous();
-  Tensor adopted = at::empty_strided(result.sizes(), result.strides(), result.options().device(device));
+  Tensor adopted =
+      at::empty_strided(result.sizes(), result.strides(), result.options().device(device));
   adopted = with_signs_of(result, std::move(adopted));
   deliver(adopted, std::move(result));
   return adopted;

@@ -16,7 +16,9 @@ class HostViews {
   c10::SmallVector<std::pair<const c10::StorageImpl*, c10::Storage>, 6> storages_;
 };
 
-inline Tensor host_view(const Tensor& tensor, Access access) { return HostViews().of(tensor, access); }
+inline Tensor host_view(const Tensor& tensor, Access access) {
+  return HostViews().of(tensor, access);
+}
 
 /// A new CPU tensor with the shape, strides and type of `tensor`, and any contents.
 Tensor blank_on_cpu(const Tensor& tensor);

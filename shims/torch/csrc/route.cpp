@@ -22,16 +22,19 @@ struct Routes {
   std::unordered_map<c10::OperatorName, std::pair<std::optional<Plan>, Tally>> ops;
 };
 
-std::string short_name(const std::string& name) { return name.starts_with("aten::") ? name.substr(6) : name; }
+std::string short_name(const std::string& name) {
+  return name.starts_with("aten::") ? name.substr(6) : name;
+}
 
 /// `softmax` names `aten::_softmax.out`, and so does each longer form of that.
 bool matches(const std::vector<std::string>& patterns, const c10::OperatorName& op) {
   std::string name = short_name(op.name), overload = "." + op.overload_name;
   size_t first = name.find_first_not_of('_');
-  std::string forms[] = {name.substr(first, name.find_last_not_of('_') + 1 - first), name, name + overload, op.name,
-                         op.name + overload};
+  std::string forms[] = {name.substr(first, name.find_last_not_of('_') + 1 - first), name,
+                         name + overload, op.name, op.name + overload};
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return std::ranges::any_of(forms, [&](auto& form) { return fnmatch(pattern.c_str(), form.c_str(), 0) == 0; });
+    return std::ranges::any_of(
+        forms, [&](auto& form) { return fnmatch(pattern.c_str(), form.c_str(), 0) == 0; });
   });
 }
 
@@ -60,15 +63,20 @@ void count(const c10::OperatorHandle& op, const Change& change) {
 struct Survey {
   std::optional<c10::Device> device;
   bool has_floats = false;
+  bool has_empty_input = false;
   bool has_float32 = false;
+  bool has_other_floats = false;
 };
 
-[[noreturn]] void refuse_mix(const c10::FunctionSchema& schema, c10::Device one, c10::Device other) {
-  TORCH_CHECK(false, "Expected all tensors to be on the same device, but found at least two devices, ", one, " and ",
-              other, "! (in ", schema.name(), ")");
+[[noreturn]] void refuse_mix(const c10::FunctionSchema& schema, c10::Device one,
+                             c10::Device other) {
+  TORCH_CHECK(false,
+              "Expected all tensors to be on the same device, but found at least two devices, ",
+              one, " and ", other, "! (in ", schema.name(), ")");
 }
 
-/// As on CUDA, the only CPU tensors that an op takes are scalars that it reads, indices and lengths.
+/// As on CUDA, the only CPU tensors that an op takes are scalars that it reads, indices and
+/// lengths.
 Survey survey(const c10::FunctionSchema& schema, std::span<const IValue> arguments) {
   Survey found;
   std::optional<c10::Device> stranger;
@@ -79,11 +87,14 @@ Survey survey(const c10::FunctionSchema& schema, std::span<const IValue> argumen
       if (on_polydev(tensor)) {
         if (found.device.value_or(tensor.device()) != tensor.device()) stranger = tensor.device();
         if (!found.device) found.device = tensor.device();
-        found.has_floats |= tensor.numel() > 0 && (tensor.is_floating_point() || tensor.is_complex());
-        found.has_float32 |= tensor.scalar_type() == at::kFloat;
+        found.has_empty_input |= tensor.numel() == 0 && !argument.is_out();
+        if (!tensor.is_floating_point() && !tensor.is_complex()) return;
+        found.has_floats |= tensor.numel() > 0;
+        (tensor.scalar_type() == at::kFloat ? found.has_float32 : found.has_other_floats) = true;
         return;
       }
-      bool places = (argument.name() == "indices" && arguments[index].isList()) || argument.name().ends_with("_lengths");
+      bool places = (argument.name() == "indices" && arguments[index].isList()) ||
+                    argument.name().ends_with("_lengths");
       bool scalar = tensor.dim() == 0 && argument.alias_info() == nullptr;
       if (!tensor.is_cpu() || !(places || scalar)) stranger = tensor.device();
     });
@@ -122,12 +133,14 @@ bool run_on_device(const c10::OperatorHandle& op, Stack& stack, const Plan& plan
 void route(const c10::OperatorHandle& op, Stack* stack) {
   Survey found = survey(op.schema(), last(*stack, op.schema().arguments().size()));
   Plan plan = plan_for(op.operator_name());
-  bool can_try = plan.kernel != nullptr && found.has_float32 && device_at(found.device->index()).runs_shaders;
+  bool can_try = plan.kernel != nullptr && found.has_float32 && !found.has_other_floats &&
+                 device_at(found.device->index()).runs_shaders;
   if (can_try && run_on_device(op, *stack, plan)) return;
   run_on_host(op, *stack, *found.device);
   count(op, [&](Tally& tally) {
     tally.on_host++;
     tally.on_host_with_floats += found.has_floats;
+    tally.declined += can_try && found.has_floats && !found.has_empty_input;
   });
 }
 
@@ -157,13 +170,16 @@ void reset_tallies() {
   for (auto& [name, op] : routes.ops) op.second = {};
 }
 
-TORCH_LIBRARY_IMPL(_, PrivateUse1, library) { library.fallback(torch::CppFunction::makeFromBoxedFunction<&route>()); }
+TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&route>());
+}
 
-// PyTorch would take these apart, or send them to a kernel that only throws, before the fallback saw
-// them. Whole, they reach our kernel or the CPU's.
+// PyTorch would take these apart, or send them to a kernel that only throws, before the fallback
+// saw them. Whole, they reach our kernel or the CPU's.
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  for (const char* name : {"_safe_softmax", "addr", "addr.out", "convolution", "convolution_backward", "embedding",
-                           "mish_backward", "native_group_norm", "native_layer_norm", "silu_backward"}) {
+  for (const char* name : {"_safe_softmax", "addr", "addr.out", "convolution",
+                           "convolution_backward", "embedding", "mish_backward", "mode.values",
+                           "native_group_norm", "native_layer_norm", "silu_backward"}) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<&route>());
   }
 }

@@ -18,6 +18,8 @@ struct Tally {
   int64_t on_host = 0;
   /// Those on the host that had floating-point elements to work on.
   int64_t on_host_with_floats = 0;
+  /// Those of them that were in float32 with no empty input, and that the op's kernel did not take.
+  int64_t declined = 0;
   int64_t compared = 0;
   double largest_difference = 0;
 };

@@ -47,7 +47,8 @@ bool has(const polydev_context* context, const char* capability) {
 std::vector<std::string> with_siblings(const polydev_device_info& first) {
   polydev_survey* survey = nullptr;
   check(polydev_survey_new(config_for(first.backend).get(), &survey));
-  std::unique_ptr<polydev_survey, decltype(&polydev_survey_release)> owner(survey, polydev_survey_release);
+  std::unique_ptr<polydev_survey, decltype(&polydev_survey_release)> owner(survey,
+                                                                           polydev_survey_release);
   size_t count = 0;
   check(polydev_survey_count(survey, &count, nullptr));
   std::vector<std::string> specs{first.id};
@@ -81,9 +82,10 @@ Device::Device(DeviceIndex index, const polydev_config* config)
   check(polydev_open_config(config, &context));
   check(polydev_context_get_info(context, &info));
   unified = has(context, "unified-memory");
-  runs_shaders = has(context, "kernels") && std::ranges::any_of(split(info.languages), [](auto& language) {
-                   return language == "wgsl" || language == "opencl-c" || language == "cuda-c";
-                 });
+  runs_shaders =
+      has(context, "kernels") && std::ranges::any_of(split(info.languages), [](auto& language) {
+        return language == "wgsl" || language == "opencl-c" || language == "cuda-c";
+      });
   check(polydev_memory_new(context, 4, &spare));
 }
 
@@ -118,7 +120,8 @@ void initialize(const std::vector<std::string>& specs) {
   if (devices.count != 0 && specs.empty()) return;
   std::lock_guard lock(devices.mutex);
   if (devices.count != 0) {
-    TORCH_CHECK(specs.empty(), "polydev's devices are already open; name them before their first use");
+    TORCH_CHECK(specs.empty(),
+                "polydev's devices are already open; name them before their first use");
     return;
   }
   TORCH_CHECK(specs.size() <= kMostDevices, "polydev takes at most ", kMostDevices, " devices");
@@ -142,11 +145,12 @@ Device& device_at(DeviceIndex index) {
   initialize();
   auto& devices = forever<Devices>();
   if (index < 0) index = current_device();
-  TORCH_CHECK(index < devices.count, "polydev:", +index, " is an invalid device ordinal; the count of devices is ",
-              +devices.count.load());
+  TORCH_CHECK(index < devices.count, "polydev:", +index,
+              " is an invalid device ordinal; the count of devices is ", +devices.count.load());
   if (Device* open = devices.open[index]) return *open;
   std::lock_guard lock(devices.mutex);
-  if (devices.open[index] == nullptr) devices.open[index] = new Device(index, config_for(devices.specs[index]).get());
+  if (devices.open[index] == nullptr)
+    devices.open[index] = new Device(index, config_for(devices.specs[index]).get());
   return *devices.open[index];
 }
 

@@ -9,7 +9,8 @@ namespace torch_polydev {
 void check(polydev_status status);
 
 struct Device {
-  /// Like CUDA's, streams come from a fixed pool, since PyTorch never says that one is finished with.
+  /// Like CUDA's, streams come from a fixed pool, since PyTorch never says that one is finished
+  /// with.
   static constexpr size_t kStreams = 33;
 
   Device(DeviceIndex index, const polydev_config* config);
@@ -36,8 +37,8 @@ struct Device {
   std::atomic<size_t> streams_given_ = 0;
 };
 
-/// Opens `polydev:0`. With no `specs`, that is the device that the config selects, and the others of
-/// its backend follow it. Otherwise each spec is one device, and none may be open yet.
+/// Opens `polydev:0`. With no `specs`, that is the device that the config selects, and the others
+/// of its backend follow it. Otherwise each spec is one device, and none may be open yet.
 void initialize(const std::vector<std::string>& specs = {});
 
 /// 0 if the first cannot be opened.

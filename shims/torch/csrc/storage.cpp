@@ -43,11 +43,15 @@ struct Allocator final : c10::DeviceAllocator {
     if (bytes != 0) copy_region(region_at(to, bytes), region_at(from, bytes));
   }
 
-  bool is_simple_data_ptr(const c10::DataPtr& pointer) const override { return pointer.get_deleter() == free_block; }
+  bool is_simple_data_ptr(const c10::DataPtr& pointer) const override {
+    return pointer.get_deleter() == free_block;
+  }
   bool initialized() override { return !open_devices().empty(); }
   void recordStream(const c10::DataPtr&, c10::Stream) override {}
   void resetAccumulatedStats(DeviceIndex) override {}
-  void resetPeakStats(DeviceIndex index) override { check(polydev_context_reset_peaks(device_at(index).context)); }
+  void resetPeakStats(DeviceIndex index) override {
+    check(polydev_context_reset_peaks(device_at(index).context));
+  }
 
   void emptyCache(c10::MempoolId_t) override {
     for (Device* device : open_devices()) check(polydev_context_trim(device->context));
@@ -70,8 +74,10 @@ struct Allocator final : c10::DeviceAllocator {
     const Device& device = device_at(index);
     size_t available = 0, limit = 0;
     check(polydev_context_get_memory(device.context, &available, &limit));
-    size_t total = device.info.memory_bytes == 0 ? limit : std::min(limit, device.info.memory_bytes);
-    TORCH_CHECK(total != SIZE_MAX, device.info.id, " does not report its memory; set `memory_limit`");
+    size_t total =
+        device.info.memory_bytes == 0 ? limit : std::min(limit, device.info.memory_bytes);
+    TORCH_CHECK(total != SIZE_MAX, device.info.id,
+                " does not report its memory; set `memory_limit`");
     return {available, total};
   }
 };
@@ -96,20 +102,23 @@ Region region_at(const void* pointer, size_t bytes) {
 Region region_of(const Tensor& tensor, Access access) {
   // Asking for it as mutable ends any copy-on-write sharing.
   const void* first = access == Access::Read ? tensor.const_data_ptr() : tensor.mutable_data_ptr();
-  return region_at(first, at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
+  return region_at(
+      first, at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
 }
 
 std::byte* host_bytes(const Region& region, Access access) {
   void* address = nullptr;
   region.block->lent = true;
-  check(polydev_memory_host(region.block->memory, region.offset, region.bytes, polydev_access(access), &address));
+  check(polydev_memory_host(region.block->memory, region.offset, region.bytes,
+                            polydev_access(access), &address));
   return static_cast<std::byte*>(address);
 }
 
 bool adopt_host_copy(Block& block, const c10::Storage& storage) {
   if (storage.nbytes() < block.bytes || block.lent.exchange(true)) return false;
   auto release = [](void* owner) { delete static_cast<c10::Storage*>(owner); };
-  check(polydev_memory_borrow_host(block.memory, storage.mutable_data(), new c10::Storage(storage), release));
+  check(polydev_memory_borrow_host(block.memory, storage.mutable_data(), new c10::Storage(storage),
+                                   release));
   return true;
 }
 

@@ -5,22 +5,23 @@ from collections.abc import Iterator
 
 import pytest
 import torch
-from support import BACKENDS
-
 import torch_polydev
+from support import BACKENDS
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--full", action="store_true", help="run the slow tests whole, and not on a sample")
+    parser.addoption(
+        "--full", action="store_true", help="run the slow tests whole, and not on a sample"
+    )
 
 
 def pytest_configure() -> None:
     for name in list(os.environ):
-        if name.startswith("POLYDEV_") and not name.startswith(("POLYDEV_TEST_", "POLYDEV_SIM_")):
+        if name.startswith("POLYDEV_") and not name.startswith("POLYDEV_TEST_"):
             del os.environ[name]
     # The device's driver needs the cores too, and threads that spin on them starve it.
     torch.set_num_threads(1)
-    torch.polydev.init([spec for spec, _ in BACKENDS.values()])
+    torch_polydev.polydev.init([spec for spec, _ in BACKENDS.values()])
 
 
 @pytest.fixture
@@ -40,10 +41,12 @@ def device(backend: str) -> Iterator[torch.device]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POLYDEV_DISABLE", BACKENDS[backend][1])
         try:
-            torch.polydev.get_device_properties(index)
+            torch_polydev.polydev.get_device_properties(index)
         except RuntimeError as error:
+            if os.environ.get("POLYDEV_TEST_REQUIRE"):
+                raise
             pytest.skip(str(error))
     torch.manual_seed(0)
     torch_polydev.reset_report()
-    with torch.polydev.device(index):
+    with torch_polydev.polydev.device(index):
         yield torch.device("polydev", index)

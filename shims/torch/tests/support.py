@@ -6,10 +6,9 @@ import sys
 import textwrap
 
 import pytest
-
 import torch_polydev
 
-# Each backend's spec, and the capabilities to disable. PoCL's copies only run without unified memory.
+# Each backend's spec, and what to disable. PoCL's copies run only without unified memory.
 BACKENDS = {
     "host": ("host", ""),
     "opencl": ("opencl", "unified-memory"),
@@ -31,6 +30,8 @@ def floats_that_fell_back() -> list[str]:
 def run_python(script: str, **variables: str) -> subprocess.CompletedProcess[str]:
     """Runs a script that must succeed in a process of its own, with these variables."""
     command = [sys.executable, "-P", "-c", textwrap.dedent(script)]
-    ran = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
+    ran = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, timeout=300
+    )
     assert ran.returncode == 0, ran.stderr
     return ran

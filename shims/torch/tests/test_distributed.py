@@ -44,7 +44,7 @@ def collectives(rank: int) -> None:
         assert work is not None
         work.wait()
     assert share.tolist() == [2 - rank] * 2
-    dist.all_gather_object(ranks := [None, None], rank)
+    dist.all_gather_object(ranks := [-1, -1], rank)
     assert ranks == [0, 1]
     dist.barrier()
 
@@ -67,14 +67,24 @@ def data_parallel(rank: int) -> None:
         replica = copy.deepcopy(model).to("polydev")
         if rank == 1:
             nn.init.zeros_(next(replica.parameters()))
-        wrapped = DistributedDataParallel(replica, gradient_as_bucket_view=views, find_unused_parameters=views)
+        wrapped = DistributedDataParallel(
+            replica, gradient_as_bucket_view=views, find_unused_parameters=views
+        )
         torch.testing.assert_close(fit(wrapped, batches[:, rank::2].to("polydev")), expected)
 
 
 @on("opencl", "wgpu")
-def test_collectives_work_and_two_ranks_train_as_one_process(device: torch.device, backend: str, tmp_path: Path) -> None:
-    variables = os.environ | {"POLYDEV_DEVICE": backend, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    commands = [[sys.executable, __file__, str(rank), (tmp_path / "store").as_uri()] for rank in range(2)]
+def test_collectives_work_and_two_ranks_train_as_one_process(
+    device: torch.device, backend: str, tmp_path: Path
+) -> None:
+    variables = os.environ | {
+        "POLYDEV_DEVICE": backend,
+        "GLOO_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": "1",
+    }
+    commands = [
+        [sys.executable, __file__, str(rank), (tmp_path / "store").as_uri()] for rank in range(2)
+    ]
     ranks = [subprocess.Popen(command, env=variables) for command in commands]
     try:
         assert [rank.wait(timeout=300) for rank in ranks] == [0, 0]
@@ -84,7 +94,9 @@ def test_collectives_work_and_two_ranks_train_as_one_process(device: torch.devic
 
 
 if __name__ == "__main__":
-    dist.init_process_group("gloo", sys.argv[2], timedelta(minutes=2), world_size=2, rank=int(sys.argv[1]))
+    dist.init_process_group(
+        "gloo", sys.argv[2], timedelta(minutes=2), world_size=2, rank=int(sys.argv[1])
+    )
     collectives(dist.get_rank())
     data_parallel(dist.get_rank())
     dist.destroy_process_group()

@@ -2,9 +2,8 @@
 
 import pytest
 import torch
-from support import on
-
 import torch_polydev
+from support import on
 from torch_polydev import report, reset_report
 
 pytestmark = on("opencl", "wgpu", "cuda")
@@ -49,14 +48,27 @@ def test_an_op_that_fails_leaves_its_output_alone(device: torch.device) -> None:
 
 def test_outputs_are_resized(device: torch.device) -> None:
     values = torch.tensor([0.0, 2, 0, 3], device=device)
-    assert torch.masked_select(values, values > 0, out=torch.empty(0, device=device)).tolist() == [2, 3]
+    assert torch.masked_select(values, values > 0, out=torch.empty(0, device=device)).tolist() == [
+        2,
+        3,
+    ]
     assert torch.add(values, 1, out=torch.empty(0, device=device)).tolist() == [1, 3, 1, 4]
 
 
 def test_batch_norms_statistics_count_as_written(device: torch.device) -> None:
     mean, variance = torch.zeros(1, device=device), torch.ones(1, device=device)
     with torch_polydev.force_fallback("native_batch_norm"):
-        torch.batch_norm(torch.full((4, 1), 8.0, device=device), None, None, mean, variance, True, 0.5, 1e-5, False)
+        torch.batch_norm(
+            torch.full((4, 1), 8.0, device=device),
+            None,
+            None,
+            mean,
+            variance,
+            True,
+            0.5,
+            1e-5,
+            False,
+        )
     assert report().fell_back == {"native_batch_norm": 1}
     assert (mean + variance).tolist() == [4.5]
 
@@ -65,15 +77,24 @@ def test_forcing_takes_names_and_patterns_and_ends_with_its_block(device: torch.
     values = torch.ones(2, 2).to(device)
     with torch_polydev.force_fallback("softmax", "aten::relu", "m?l"):
         (values.softmax(0).relu() * 2).neg()
-    assert (list(report().fell_back), list(report().on_device)) == (["_softmax", "mul", "relu"], ["neg"])
+    assert (list(report().fell_back), list(report().on_device)) == (
+        ["_softmax", "mul", "relu"],
+        ["neg"],
+    )
     reset_report()
     values.relu()
     assert report().on_device == {"relu": 1}
 
 
-def test_autocompare_reports_the_difference_and_runs_an_op_in_place_once(device: torch.device) -> None:
+def test_autocompare_reports_the_difference_and_runs_an_op_in_place_once(
+    device: torch.device,
+) -> None:
     values = torch.linspace(-3, 3, 999)
     with torch_polydev.autocompare("*"):
         result = values.to(device).add_(1).erf()
     assert report().ops["add"] == torch_polydev.OpReport(on_device=1, compared=1)
-    assert report().ops["erf"].largest_difference == (result.cpu().double() - (values + 1).erf()).abs().max() > 0
+    assert (
+        report().ops["erf"].largest_difference
+        == (result.cpu().double() - (values + 1).erf()).abs().max()
+        > 0
+    )

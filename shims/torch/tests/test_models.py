@@ -6,10 +6,9 @@ from typing import Any
 
 import timm
 import torch
+import torch_polydev
 import transformers
 from support import floats_that_fell_back, on
-
-import torch_polydev
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 DISTILGPT2 = "distilbert/distilgpt2"
@@ -35,25 +34,40 @@ def test_resnet_infers_on_the_device(device: torch.device, backend: str, full: b
 @torch.no_grad()
 def test_minilm_infers_on_the_device(device: torch.device) -> None:
     model = transformers.AutoModel.from_pretrained(MINILM)
-    sentences = ["A short one.", "This sentence is longer, so that the other one needs padding and a mask."]
-    tokens = transformers.AutoTokenizer.from_pretrained(MINILM)(sentences, padding=True, return_tensors="pt")
+    sentences = [
+        "A short one.",
+        "This sentence is longer, so that the other one needs padding and a mask.",
+    ]
+    tokens = transformers.AutoTokenizer.from_pretrained(MINILM)(
+        sentences, padding=True, return_tensors="pt"
+    )
     expected = model(**tokens)
     actual = model.to(device)(**tokens.to(device))
     assert floats_that_fell_back() == []
-    torch.testing.assert_close(dict(actual), dict(expected), rtol=1e-4, atol=1e-4, check_device=False)
+    torch.testing.assert_close(
+        dict(actual), dict(expected), rtol=1e-4, atol=1e-4, check_device=False
+    )
 
 
 @on("opencl", "wgpu")
 def test_distilgpt2_generates_the_same_tokens(device: torch.device, full: bool) -> None:
     model = transformers.AutoModelForCausalLM.from_pretrained(DISTILGPT2)
-    prompt = transformers.AutoTokenizer.from_pretrained(DISTILGPT2)("The capital of France is", return_tensors="pt")
-    options = {"max_new_tokens": 20 if full else 4, "do_sample": False, "pad_token_id": model.config.eos_token_id}
+    prompt = transformers.AutoTokenizer.from_pretrained(DISTILGPT2)(
+        "The capital of France is", return_tensors="pt"
+    )
+    options = {
+        "max_new_tokens": 20 if full else 4,
+        "do_sample": False,
+        "pad_token_id": model.config.eos_token_id,
+    }
     expected = model.generate(**prompt, **options)
     assert model.to(device).generate(**prompt.to(device), **options).tolist() == expected.tolist()
     assert "addmm" in torch_polydev.report().on_device
 
 
-def train(model: Any, batches: list[tuple[torch.Tensor, torch.Tensor]], device: torch.device) -> dict[str, Any]:
+def train(
+    model: Any, batches: list[tuple[torch.Tensor, torch.Tensor]], device: torch.device
+) -> dict[str, Any]:
     model = copy.deepcopy(model).to(device).train()
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
     losses = []
@@ -70,5 +84,8 @@ def train(model: Any, batches: list[tuple[torch.Tensor, torch.Tensor]], device: 
 @on("host", "opencl", "wgpu")
 def test_five_training_steps_match_the_cpu(device: torch.device) -> None:
     batches = [(torch.randn(4, 3, 64, 64), torch.randint(1000, (4,))) for _ in range(5)]
-    expected, actual = train(resnet(), batches, torch.device("cpu")), train(resnet(), batches, device)
+    expected, actual = (
+        train(resnet(), batches, torch.device("cpu")),
+        train(resnet(), batches, device),
+    )
     torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-3, check_device=False)

@@ -4,6 +4,7 @@ import pytest
 import torch
 from support import BACKENDS, on, run_python
 from torch.utils.data import DataLoader, TensorDataset
+from torch_polydev import polydev
 
 
 def test_it_is_the_accelerator(device: torch.device) -> None:
@@ -28,18 +29,18 @@ def test_tensors_and_gradients_move_between_devices_that_do_not_mix(device: torc
 
 
 def test_work_on_other_streams_is_ordered_and_timed(device: torch.device) -> None:
-    side = torch.polydev.Stream()
-    start, end = torch.polydev.Event(enable_timing=True), torch.polydev.Event(enable_timing=True)
+    side = polydev.Stream()
+    start, end = polydev.Event(enable_timing=True), polydev.Event(enable_timing=True)
     values = torch.ones(1 << 16, device=device)
-    side.wait_stream(torch.polydev.current_stream())
-    with torch.polydev.stream(side):
-        assert torch.polydev.current_stream() == side
+    side.wait_stream(polydev.current_stream())
+    with polydev.stream(side):
+        assert polydev.current_stream() == side
         start.record()
         for _ in range(10):
             values += 1
         end.record()
     values.record_stream(side)
-    assert torch.polydev.current_stream() == torch.polydev.default_stream() != side
+    assert polydev.current_stream() == polydev.default_stream() != side
     assert (values * 2).unique().tolist() == [22]
     end.synchronize()
     side.synchronize()
@@ -49,15 +50,15 @@ def test_work_on_other_streams_is_ordered_and_timed(device: torch.device) -> Non
 
 
 def test_statistics_follow_tensors_and_empty_cache_gives_memory_back(device: torch.device) -> None:
-    size, before = 64 << 20, torch.polydev.memory_allocated()
-    torch.polydev.reset_peak_memory_stats()
+    size, before = 64 << 20, polydev.memory_allocated()
+    polydev.reset_peak_memory_stats()
     block = torch.empty(size, dtype=torch.uint8, device=device)
-    assert torch.polydev.memory_reserved() >= torch.polydev.memory_allocated() == before + size
+    assert polydev.memory_reserved() >= polydev.memory_allocated() == before + size
     del block
-    assert (torch.polydev.memory_allocated(), torch.polydev.max_memory_allocated()) == (before, before + size)
-    reserved = torch.polydev.memory_reserved()
-    torch.polydev.empty_cache()
-    assert torch.polydev.memory_reserved() <= reserved - size
+    assert (polydev.memory_allocated(), polydev.max_memory_allocated()) == (before, before + size)
+    reserved = polydev.memory_reserved()
+    polydev.empty_cache()
+    assert polydev.memory_reserved() <= reserved - size
 
 
 def test_an_impossible_size_is_out_of_memory(device: torch.device) -> None:
@@ -66,20 +67,27 @@ def test_an_impossible_size_is_out_of_memory(device: torch.device) -> None:
 
 
 @pytest.mark.filterwarnings("ignore:polydev.*pinned-memory")
-def test_pinning_works_and_says_what_it_got(device: torch.device) -> None:
-    can_pin = "pinned-memory" in torch.polydev.get_device_properties().capabilities
+def test_pinning_works_on_every_backend(device: torch.device) -> None:
     data = torch.arange(40.0).reshape(10, 4)
-    assert data.pin_memory().is_pinned() == can_pin
+    assert data.pin_memory().is_pinned()
     assert not data.is_pinned()
-    batches = [batch for (batch,) in DataLoader(TensorDataset(data), batch_size=3, num_workers=2, pin_memory=True)]
-    assert [batch.is_pinned() for batch in batches] == [can_pin] * 4
-    assert torch.equal(torch.cat([batch.to(device, non_blocking=True) for batch in batches]).cpu(), data)
+    batches = [
+        batch
+        for (batch,) in DataLoader(
+            TensorDataset(data), batch_size=3, num_workers=2, pin_memory=True
+        )
+    ]
+    assert [batch.is_pinned() for batch in batches] == [True] * 4
+    assert torch.equal(
+        torch.cat([batch.to(device, non_blocking=True) for batch in batches]).cpu(), data
+    )
 
 
 def test_the_config_selects_devices_limits_memory_and_routes_ops() -> None:
     script = """
         import warnings, pytest, torch, torch_polydev
-        assert [torch.polydev.get_device_properties(i).id for i in range(2)] == ["opencl:1", "opencl:0"]
+        ids = [torch.polydev.get_device_properties(index).id for index in range(2)]
+        assert ids == ["opencl:1", "opencl:0"]
         assert torch.polydev.mem_get_info() == (32 << 20, 32 << 20)
         kept = torch.ones(5 << 20, device="polydev")
         with pytest.raises(torch.OutOfMemoryError, match="limit 32"):
@@ -90,7 +98,7 @@ def test_the_config_selects_devices_limits_memory_and_routes_ops() -> None:
 
         with warnings.catch_warnings(record=True, action="always") as caught:
             pinned = [torch.ones(9).pin_memory() for _ in range(3)]
-        assert not pinned[0].is_pinned() and pinned[0].sum() == 9
+        assert pinned[0].is_pinned() and pinned[0].sum() == 9
         assert ["pinned-memory" in str(warning.message) for warning in caught] == [True], caught
     """
     run_python(

@@ -10,10 +10,18 @@ import torch
 from support import on
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from torch_polydev import polydev
 
 DTYPES = [
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
-    *(torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128),
+    *(
+        torch.float16,
+        torch.bfloat16,
+        torch.float32,
+        torch.float64,
+        torch.complex64,
+        torch.complex128,
+    ),
 ]
 
 
@@ -54,7 +62,7 @@ def test_conjugate_and_negative_views_copy_their_values(device: torch.device) ->
 
 def test_resizing_keeps_contents_and_set_shares_a_storage(device: torch.device) -> None:
     first = torch.arange(4.0, device=device) + 1
-    second = torch.empty(0, device=device).set_(first)
+    second = torch.empty(0, device=device).set_(first)  # type: ignore[call-overload]
     assert second.is_set_to(first)
     first.resize_(1000)[4:] = 9
     second += 1
@@ -90,11 +98,11 @@ def test_a_seed_gives_the_cpus_numbers_and_leaves_its_generator_alone(device: to
         return [noise, torch.randperm(9, device=place), nn.functional.dropout(noise)]
 
     torch.manual_seed(5)
-    state, cpu_state = torch.polydev.get_rng_state(), torch.get_rng_state()
+    state, cpu_state = polydev.get_rng_state(), torch.get_rng_state()
     first = draw(device)
     assert torch.equal(torch.get_rng_state(), cpu_state)
     same(first, draw("cpu"))
-    torch.polydev.set_rng_state(state)
+    polydev.set_rng_state(state)
     same(draw(device), first)
     same(torch.randn(20, device=device, generator=torch.Generator(device).manual_seed(5)), first[0])
 
@@ -113,9 +121,16 @@ def test_save_and_load_keep_devices_and_sharing(device: torch.device) -> None:
 
 @on("host", "wgpu")
 @pytest.mark.parametrize(
-    ("kind", "options"), [(torch.optim.SGD, {"momentum": 0.9}), (torch.optim.AdamW, {}), (torch.optim.Adam, {"fused": True})]
+    ("kind", "options"),
+    [
+        (torch.optim.SGD, {"momentum": 0.9}),
+        (torch.optim.AdamW, {}),
+        (torch.optim.Adam, {"fused": True}),
+    ],
 )
-def test_optimizers_step_as_on_the_cpu(device: torch.device, kind: Any, options: dict[str, Any]) -> None:
+def test_optimizers_step_as_on_the_cpu(
+    device: torch.device, kind: Any, options: dict[str, Any]
+) -> None:
     def fit(model: nn.Module, inputs: torch.Tensor) -> Any:
         optimizer = kind(model.parameters(), lr=0.01, **options)
         for _ in range(3):
@@ -140,6 +155,19 @@ def test_recurrent_layers_match_the_cpu(device: torch.device, kind: Any) -> None
 
     layer, inputs = kind(3, 4, num_layers=2), torch.randn(5, 2, 3)
     same(run(copy.deepcopy(layer).to(device), inputs.to(device)), run(layer, inputs))
+
+
+@on("host", "wgpu")
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@torch.no_grad()
+def test_a_padded_transformer_encoder_needs_no_nested_tensors(device: torch.device) -> None:
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2).eval()
+    inputs, padding = torch.randn(2, 4, 8), torch.arange(4) >= torch.tensor([[3], [4]])
+    expected = model(inputs, src_key_padding_mask=padding)
+    same(
+        model.to(device)(inputs.to(device), src_key_padding_mask=padding.to(device))[~padding],
+        expected[~padding],
+    )
 
 
 @on("wgpu")

@@ -18,7 +18,9 @@ def _load() -> None:
         )
     holder = torch._C._get_privateuse1_backend_name()
     if holder != "privateuseone":
-        raise ImportError(f"PyTorch takes one outside device in a process, and it already has `{holder}`")
+        raise ImportError(
+            f"PyTorch takes one outside device in a process, and it already has `{holder}`"
+        )
     torch.ops.load_library(str(_HERE / "libtorch_polydev.so"))
     torch.ops.polydev.set_shader_folder(str(_HERE / "shaders"))
 

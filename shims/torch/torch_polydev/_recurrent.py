@@ -1,4 +1,4 @@
-"""The LSTM and GRU cells that PyTorch expects of an accelerator. The CPU has none to fall back on."""
+"""The LSTM and GRU cells that PyTorch expects of an accelerator. The CPU has none."""
 
 import torch
 from torch import Tensor
@@ -11,15 +11,25 @@ def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _lstm_cell(
-    inputs: Tensor, hidden: Tensor, cell: Tensor, input_bias: Tensor | None = None, hidden_bias: Tensor | None = None
+    inputs: Tensor,
+    hidden: Tensor,
+    cell: Tensor,
+    input_bias: Tensor | None = None,
+    hidden_bias: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    admit, keep, candidate, emit = (_biased(inputs, input_bias) + _biased(hidden, hidden_bias)).chunk(4, 1)
+    admit, keep, candidate, emit = (
+        _biased(inputs, input_bias) + _biased(hidden, hidden_bias)
+    ).chunk(4, 1)
     cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
     return emit.sigmoid() * cell.tanh(), cell, inputs.new_empty(0)
 
 
 def _gru_cell(
-    inputs: Tensor, hidden: Tensor, state: Tensor, input_bias: Tensor | None = None, hidden_bias: Tensor | None = None
+    inputs: Tensor,
+    hidden: Tensor,
+    state: Tensor,
+    input_bias: Tensor | None = None,
+    hidden_bias: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     input_reset, input_update, input_new = _biased(inputs, input_bias).chunk(3, 1)
     hidden_reset, hidden_update, hidden_new = _biased(hidden, hidden_bias).chunk(3, 1)

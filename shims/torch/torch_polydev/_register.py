@@ -2,12 +2,12 @@
 
 import torch
 
-from . import _device, _recurrent
+from . import _recurrent, polydev
 
 
 def register() -> None:
     torch.utils.rename_privateuse1_backend("polydev")
-    torch._register_device_module("polydev", _device)
+    torch._register_device_module("polydev", polydev)
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     _recurrent.register()
     if torch.distributed.is_available():

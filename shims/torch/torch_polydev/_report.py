@@ -15,6 +15,8 @@ class OpReport:
     fell_back: int = 0
     fell_back_on_floats: int = 0
     """Those that fell back and had floating-point elements to work on."""
+    declined: int = 0
+    """Those of them that the op's kernel did not take, though all was float32 and none empty."""
     compared: int = 0
     largest_difference: float = 0.0
     """Between the device and the CPU, over the calls that autocompare has `compared`."""
@@ -44,7 +46,12 @@ class Report:
         for name, op in self.ops.items():
             difference = f"  differs by up to {op.largest_difference:.3g}" if op.compared else ""
             lines.append(f"{name:{width}}  {op.on_device:9}  {op.fell_back:9}{difference}")
-        return "\n".join([*lines, f"uploaded {self.bytes_uploaded:,} bytes, downloaded {self.bytes_downloaded:,}"])
+        return "\n".join(
+            [
+                *lines,
+                f"uploaded {self.bytes_uploaded:,} bytes, downloaded {self.bytes_downloaded:,}",
+            ]
+        )
 
 
 _moved_at_reset = [0, 0]
@@ -53,7 +60,7 @@ _compared: list[str] = []
 
 
 def report() -> Report:
-    """The ops that ran on the device, those that fell back, and the bytes moved, over all devices."""
+    """The ops that ran on a device, those that fell back, and the bytes moved."""
     overloads: dict[str, list[list[float]]] = {}
     for name, row in zip(*ops.tallies(), strict=True):
         if any(row):
@@ -61,8 +68,12 @@ def report() -> Report:
     merged = {}
     for name, rows in sorted(overloads.items()):
         *counts, differences = zip(*rows, strict=True)
-        on_device, fell_back, on_floats, compared = (int(sum(column)) for column in counts)
-        merged[name] = OpReport(on_device, fell_back, on_floats, compared, max(differences))
+        on_device, fell_back, on_floats, declined, compared = (
+            int(sum(column)) for column in counts
+        )
+        merged[name] = OpReport(
+            on_device, fell_back, on_floats, declined, compared, max(differences)
+        )
     uploaded, downloaded = ops.bytes_moved()
     return Report(merged, uploaded - _moved_at_reset[0], downloaded - _moved_at_reset[1])
 
@@ -99,5 +110,5 @@ def force_fallback(*patterns: str) -> AbstractContextManager[None]:
 
 
 def autocompare(*patterns: str) -> AbstractContextManager[None]:
-    """Within this block, device kernels whose ops match are compared with the CPU's, in every thread."""
+    """Within this block, the kernels of matching ops are compared with the CPU, in every thread."""
     return _adding(_compared, patterns)

@@ -46,15 +46,16 @@ bool accepts(char rule, const Tensor& input) {
   return rule == 'a' || input.scalar_type() != at::kBool;
 }
 
-/// The formula that a string argument or an exponent selects.
+/// The formula that a string argument selects, or an exponent that has an exact one.
 std::string variant_of(const Formula& formula, const Call& call) {
   std::string name(formula.name);
   for (const IValue& value : call.values) {
     if (value.isString() && value.toStringView() != "none") return name + ":" + value.toStringRef();
   }
-  if (name != "pow") return name;
-  float exponent = to_float(call["exponent"].toScalar());
-  return exponent == 1 ? name : c10::str(name, ":", std::setprecision(9), exponent);
+  if (!call["exponent"].isScalar()) return name;
+  std::string exact =
+      c10::str(name, ":", std::setprecision(9), to_float(call["exponent"].toScalar()));
+  return std::ranges::count(formulas(), exact, &Formula::name) != 0 ? exact : name;
 }
 
 /// The op's tensors are the formula's inputs in order, and so are its scalars.
@@ -69,21 +70,26 @@ Results run_formula(const Formula& formula, const Call& call) {
       Access access = access_to(call.schema, index, call.values);
       if (access != Access::Read) out = value.toTensor();
       if (access != Access::Overwrite) inputs.push_back(value.toTensor());
-    } else if (argument.name() == "other") {
+    } else if (argument.name() == "other" || argument.name() == "self" ||
+               argument.name() == "exponent") {
       inputs.push_back(at::native::wrapped_scalar_tensor(value.toScalar()));
     } else if (value.isNone() && (argument.name() == "min" || argument.name() == "max")) {
       require(!call["min"].isNone() || !call["max"].isNone());
       scalars.push_back(argument.name() == "min" ? -INFINITY : INFINITY);
+      if (formula.inputs.size() > 1)
+        inputs.push_back(at::scalar_tensor(scalars.back(), at::kFloat));
     } else if (value.isScalar() && argument.name() != "non_blocking") {
       require(!value.isBool() || argument.name() == "value");
       scalars.push_back(to_float(value.toScalar()));
     }
   }
   require(inputs.size() == formula.inputs.size());
-  for (size_t index = 0; index < inputs.size(); index++) require(accepts(formula.inputs[index], inputs[index]));
+  for (size_t index = 0; index < inputs.size(); index++)
+    require(accepts(formula.inputs[index], inputs[index]));
+  require(!call["value"].isTensor() || call["value"].toTensor().dim() == 0);
   if (out.defined() && access_to(call.schema, 0, call.values) == Access::Overwrite) {
     // A copy or a fill converts its source, and never resizes.
-    require(out.numel() > 0 && (formula.name != "fill_from" || inputs[0].dim() == 0));
+    require(out.numel() > 0);
   } else {
     require(at::native::result_type(c10::ArrayRef<Tensor>(inputs)) == at::kFloat);
   }
@@ -94,16 +100,21 @@ Results run_formula(const Formula& formula, const Call& call) {
 const bool registered = [] {
   for (const Formula& formula : formulas()) {
     std::istringstream ops{std::string(formula.ops)};
-    for (std::string op; ops >> op;) Register({op}, [&formula](const Call& call) { return run_formula(formula, call); });
+    for (std::string op; ops >> op;)
+      Register({op}, [&formula](const Call& call) { return run_formula(formula, call); });
   }
   return true;
 }();
 
 }  // namespace
 
-Tensor map(std::string_view name, const Tensor& out, c10::ArrayRef<Tensor> inputs, float s, float t) {
+Tensor map(std::string_view name, const Tensor& out, c10::ArrayRef<Tensor> inputs, float s,
+           float t) {
   const Formula& formula = formula_named(name);
-  at::ScalarType type = formula.family == Family::Comparison ? at::kBool : at::kFloat;
+  Family family = formula.family;
+  if (family == Family::Comparison && out.defined() && out.scalar_type() == at::kFloat)
+    family = Family::Arithmetic;
+  at::ScalarType type = family == Family::Comparison ? at::kBool : at::kFloat;
   require(!out.defined() || (out.scalar_type() == type && !out.is_neg() &&
                              at::has_internal_overlap(out) != at::MemOverlap::Yes));
 
@@ -114,18 +125,24 @@ Tensor map(std::string_view name, const Tensor& out, c10::ArrayRef<Tensor> input
   config.resize_outputs(!converts);
   for (const Tensor& input : inputs) config.add_const_input(input);
   if (!out.defined()) {
-    config.declare_static_dtype_and_device(type, std::ranges::find_if(inputs, on_polydev)->device());
+    config.declare_static_dtype_and_device(type,
+                                           std::ranges::find_if(inputs, on_polydev)->device());
   }
   at::TensorIterator iterator = config.build();
   Tensor result = iterator.output();
   if (result.numel() == 0) return result;
 
-  Parameters p{u32(iterator.numel()), u32(std::max(iterator.ndim(), 1)), u32(&formula - formulas().data()), 0, {s, t}};
+  Parameters p{u32(iterator.numel()),
+               u32(std::max(iterator.ndim(), 1)),
+               u32(&formula - formulas().data()),
+               0,
+               {s, t}};
   require(p.rank <= std::size(p.sizes));
   for (int d = 0; d < iterator.ndim(); d++) {
     p.sizes[d] = u32(iterator.shape()[d]);
     for (int operand = 0; operand < iterator.ntensors(); operand++) {
-      p.strides[d][(operand + 3) % 4] = u32(iterator.strides(operand)[d] / iterator.element_size(operand));
+      p.strides[d][(operand + 3) % 4] =
+          u32(iterator.strides(operand)[d] / iterator.element_size(operand));
     }
   }
   Launch launch(result);
@@ -133,7 +150,7 @@ Tensor map(std::string_view name, const Tensor& out, c10::ArrayRef<Tensor> input
     p.operands[index] = bind_operand(launch, index < inputs.size() ? inputs[index] : Tensor());
   }
   p.out_offset = launch.write(result);
-  launch.run(shader_of(formula.family), p, p.count);
+  launch.run(shader_of(family), p, p.count);
   return result;
 }
 

@@ -10,7 +10,8 @@ struct Kernels : std::map<std::string, Kernel> {};
 }  // namespace
 
 const Tensor& floats(const Tensor& tensor) {
-  require(on_polydev(tensor) && tensor.scalar_type() == at::kFloat && tensor.numel() > 0 && !tensor.is_neg());
+  require(on_polydev(tensor) && tensor.scalar_type() == at::kFloat && tensor.numel() > 0 &&
+          !tensor.is_neg());
   return tensor;
 }
 
@@ -40,7 +41,8 @@ Tensor Call::optional_input(std::string_view name) const {
   return value.isTensor() && value.toTensor().defined() ? input(name) : Tensor();
 }
 
-Tensor Call::output(std::string_view name, IntArrayRef shape, at::ScalarType type, std::string_view unless) const {
+Tensor Call::output(std::string_view name, IntArrayRef shape, at::ScalarType type,
+                    std::string_view unless) const {
   if ((*this)[name].isNone()) return at::empty(shape, values[0].toTensor().options().dtype(type));
   const Tensor& out = (*this)[name].toTensor();
   require(out.scalar_type() == type && !out.is_neg() && (out.sizes() == shape || out.numel() == 0));
@@ -48,7 +50,8 @@ Tensor Call::output(std::string_view name, IntArrayRef shape, at::ScalarType typ
   for (size_t index = 0; index < values.size(); index++) {
     const std::string& other = schema.arguments()[index].name();
     each_tensor(values[index], [&](const Tensor& tensor) {
-      require(other == name || !tensor.is_alias_of(out) || (other == unless && tensor.is_same(out)));
+      require(other == name || !tensor.is_alias_of(out) ||
+              (other == unless && tensor.is_same(out)));
     });
   }
   return out.sizes() == shape ? out : out.resize_(shape);

@@ -1,7 +1,7 @@
 // What a device kernel is: a function from an op's arguments to its results, which may decline.
 //
-// A kernel declines whatever it does not handle, and that includes wrong arguments: the CPU's kernel
-// then raises the usual error. It must decline before it changes an argument's contents.
+// A kernel declines whatever it does not handle, and that includes wrong arguments: the CPU's
+// kernel then raises the usual error. It must decline before it changes an argument's contents.
 #pragma once
 
 namespace torch_polydev {
@@ -18,13 +18,15 @@ const Tensor& floats(const Tensor& tensor);
 /// `value` as a float, which must hold it without overflow.
 float to_float(const at::Scalar& value);
 
-/// The place of `dim`, which may count from the end. A tensor with no dimensions counts as having one.
+/// The place of `dim`, which may count from the end. A tensor with no dimensions counts as having
+/// one.
 int64_t dimension(int64_t dim, int64_t rank);
 
 /// An op's arguments, by name.
 class Call {
  public:
-  Call(const c10::FunctionSchema& schema, std::span<const IValue> values) : schema(schema), values(values) {}
+  Call(const c10::FunctionSchema& schema, std::span<const IValue> values)
+      : schema(schema), values(values) {}
 
   /// None, if this overload has no such argument.
   const IValue& operator[](std::string_view name) const;
@@ -35,8 +37,8 @@ class Call {
   /// The same, or an undefined tensor where none was given.
   Tensor optional_input(std::string_view name) const;
 
-  /// The `out` argument of this name, or a new tensor where the overload has none. It shares no memory
-  /// with another argument, except that it may be the one named by `unless`.
+  /// The `out` argument of this name, or a new tensor where the overload has none. It shares no
+  /// memory with another argument, except that it may be the one named by `unless`.
   Tensor output(std::string_view name, IntArrayRef shape, at::ScalarType type = at::kFloat,
                 std::string_view unless = "") const;
 

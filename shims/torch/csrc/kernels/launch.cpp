@@ -47,13 +47,16 @@ uint32_t Launch::bind(const Tensor& tensor, Access access) {
   return u32(static_cast<int64_t>((region.offset - start) / tensor.itemsize()));
 }
 
-void Launch::run(Shader& shader, std::span<const std::byte> parameters, std::array<size_t, 3> grid) {
+void Launch::run(Shader& shader, std::span<const std::byte> parameters,
+                 std::array<size_t, 3> grid) {
   // A uniform's size is a multiple of 16 bytes.
   std::array<std::byte, 256> padded = {};
   std::ranges::copy(parameters, padded.begin());
-  arguments_.push_back({POLYDEV_SCALAR, nullptr, padded.data(), 0, (parameters.size() + 15) / 16 * 16});
-  polydev_status status = polydev_launch(device_.context, shader.kernel(), arguments_.data(), arguments_.size(),
-                                         grid[0], grid[1], grid[2], device_.current_stream());
+  arguments_.push_back(
+      {POLYDEV_SCALAR, nullptr, padded.data(), 0, (parameters.size() + 15) / 16 * 16});
+  polydev_status status =
+      polydev_launch(device_.context, shader.kernel(), arguments_.data(), arguments_.size(),
+                     grid[0], grid[1], grid[2], device_.current_stream());
   require(status != POLYDEV_ERROR_UNSUPPORTED);
   check(status);
 }

@@ -18,7 +18,8 @@ enum class Softmax : uint32_t { Plain, Logarithm, Safe };
 Kernel softmax(Softmax variant) {
   return [=](const Call& call) -> Results {
     Tensor input = call.input("self");
-    require(call["dtype"].isNone() && !(call["half_to_float"].isBool() && call["half_to_float"].toBool()));
+    require(call["dtype"].isNone() &&
+            !(call["half_to_float"].isBool() && call["half_to_float"].toBool()));
     int64_t dim = dimension(call["dim"].toInt(), input.dim());
     int64_t length = input.dim() == 0 ? 1 : input.size(dim);
     int64_t inner = input.dim() == 0 ? 1 : c10::multiply_integers(input.sizes().slice(dim + 1));
@@ -26,7 +27,8 @@ Kernel softmax(Softmax variant) {
     require(length <= kLongestRow && out.is_contiguous());
     input = input.contiguous();
     Launch launch(input);
-    std::array p{u32(length), u32(inner), static_cast<uint32_t>(variant), launch.read(input), launch.write(out)};
+    std::array p{u32(length), u32(inner), static_cast<uint32_t>(variant), launch.read(input),
+                 launch.write(out)};
     launch.run(softmax_shader, p, input.numel() / length * kLanes);
     return {out};
   };
@@ -51,15 +53,18 @@ Results layer_norm(const Call& call) {
   }
   at::DimVector kept(input.sizes().slice(0, outer_rank));
   kept.resize(input.dim(), 1);
-  Results results{call.output("out", input.sizes()), call.output("mean", kept), call.output("rstd", kept)};
+  Results results{call.output("out", input.sizes()), call.output("mean", kept),
+                  call.output("rstd", kept)};
 
   Launch launch(input);
   struct {
     uint32_t length;
     float epsilon;
     uint32_t has_weight, has_bias, in_offset, weight_offset, bias_offset;
-  } p{u32(length),        to_float(call["eps"].toScalar()), weight.defined(),  bias.defined(),
-      launch.read(input), launch.read(weight),              launch.read(bias)};
+  } p{u32(length),        to_float(call["eps"].toScalar()),
+      weight.defined(),   bias.defined(),
+      launch.read(input), launch.read(weight),
+      launch.read(bias)};
   for (const Tensor& result : results) launch.write(result);
   launch.run(layer_norm_shader, p, input.numel() / length * kLanes);
   return results;
@@ -82,9 +87,11 @@ Results batch_norm(const Call& call) {
   bool training = call["training"].toBool(), tracks = running_mean.defined();
   double count = static_cast<double>(input.numel() / channels);
   require(tracks == running_variance.defined() && (training ? count > 1 : tracks));
-  float epsilon = to_float(call["eps"].toScalar()), momentum = to_float(call["momentum"].toScalar());
+  float epsilon = to_float(call["eps"].toScalar()),
+        momentum = to_float(call["momentum"].toScalar());
 
-  auto [mean, variance] = training ? moments(input, kept, count) : std::pair(running_mean, running_variance);
+  auto [mean, variance] =
+      training ? moments(input, kept, count) : std::pair(running_mean, running_variance);
   Tensor scale = map("normalizing_scale", {}, {weight, variance}, epsilon);
   Tensor shift = map("addcmul", {}, {bias, mean, scale}, -1);
   Tensor out = at::empty(input.sizes(), input.options(), input.suggest_memory_format());
@@ -94,7 +101,8 @@ Results batch_norm(const Call& call) {
   Tensor inverse_deviation = map("normalizing_scale", {}, {one, variance}, epsilon);
   if (tracks) {
     map("blend", running_mean, {running_mean, mean}, 1 - momentum, momentum);
-    map("blend", running_variance, {running_variance, variance}, 1 - momentum, momentum * count / (count - 1));
+    map("blend", running_variance, {running_variance, variance}, 1 - momentum,
+        momentum * count / (count - 1));
   }
   return {out, mean.view({channels}), inverse_deviation.view({channels})};
 }
@@ -103,7 +111,9 @@ Register softmaxes({"_softmax.out"}, softmax(Softmax::Plain));
 Register log_softmaxes({"_log_softmax.out"}, softmax(Softmax::Logarithm));
 Register safe_softmaxes({"_safe_softmax"}, softmax(Softmax::Safe));
 Register layer_norms({"native_layer_norm"}, layer_norm);
-Register batch_norms({"native_batch_norm", "_native_batch_norm_legit", "_native_batch_norm_legit.no_stats"}, batch_norm);
+Register batch_norms({"native_batch_norm", "_native_batch_norm_legit",
+                      "_native_batch_norm_legit.no_stats"},
+                     batch_norm);
 
 }  // namespace
 }  // namespace torch_polydev

@@ -22,7 +22,8 @@ at::DimVector pooled_shape(const Tensor& input, const Windows& windows) {
   return shape;
 }
 
-void pool(Pooling variant, Windows windows, const Tensor& input, const Tensor& out, const Tensor& indices = {}) {
+void pool(Pooling variant, Windows windows, const Tensor& input, const Tensor& out,
+          const Tensor& indices = {}, float divisor = 0) {
   require((int64_t{windows.window[0]} + 1) * (windows.window[1] + 1) <= kMostTurns);
   windows.set_output(out);
   Launch launch(input);
@@ -30,17 +31,21 @@ void pool(Pooling variant, Windows windows, const Tensor& input, const Tensor& o
     Windows windows;
     uint32_t count, channels;
     Pooling variant;
+    float divisor;
     uint32_t in_offset, out_offset, index_offset;
-  } p{windows, u32(out.numel()), u32(out.size(-3)), variant, launch.read(input), launch.write(out), launch.write(indices)};
+  } p{windows, u32(out.numel()),   u32(out.size(-3)), variant,
+      divisor, launch.read(input), launch.write(out), launch.write(indices)};
   launch.run(shader, p, p.count);
 }
 
 Windows sliding(const Call& call, const Tensor& input) {
-  Pair window = pair_of(call["kernel_size"].toDimVector()), padding = pair_of(call["padding"].toDimVector());
+  Pair window = pair_of(call["kernel_size"].toDimVector()),
+       padding = pair_of(call["padding"].toDimVector());
   at::DimVector stride = call["stride"].toDimVector();
   require(padding[0] <= window[0] / 2 && padding[1] <= window[1] / 2);
   Pair dilation = call["dilation"].isNone() ? Pair{1, 1} : pair_of(call["dilation"].toDimVector());
-  return {input, window, stride.empty() ? window : pair_of(stride), padding, dilation, call["ceil_mode"].toBool()};
+  return {input,   window,   stride.empty() ? window : pair_of(stride),
+          padding, dilation, call["ceil_mode"].toBool()};
 }
 
 Results max_pool(const Call& call) {
@@ -54,11 +59,13 @@ Results max_pool(const Call& call) {
 }
 
 Results average_pool(const Call& call) {
-  require(call["divisor_override"].isNone());
+  std::optional<int64_t> divisor = call["divisor_override"].toOptional<int64_t>();
+  require(divisor != 0);
   Tensor input = images(call);
   Windows windows = sliding(call, input);
   Tensor out = call.output("out", pooled_shape(input, windows));
-  pool(call["count_include_pad"].toBool() ? Pooling::AverageWithPadding : Pooling::Average, windows, input, out);
+  pool(call["count_include_pad"].toBool() ? Pooling::AverageWithPadding : Pooling::Average, windows,
+       input, out, {}, static_cast<float>(divisor.value_or(0)));
   return {out};
 }
 
@@ -73,7 +80,8 @@ Results adaptive_average_pool(const Call& call) {
     require(size[axis] > 0 && (windows.in_size[axis] + int64_t{1}) * size[axis] <= INT32_MAX);
     windows.window[axis] = windows.in_size[axis] / windows.out_size[axis] + 2;
   }
-  Tensor out = at::empty(pooled_shape(input, windows), input.options(), input.suggest_memory_format());
+  Tensor out =
+      at::empty(pooled_shape(input, windows), input.options(), input.suggest_memory_format());
   pool(Pooling::AdaptiveAverage, windows, input, out);
   return {out};
 }

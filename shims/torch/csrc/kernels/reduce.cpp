@@ -32,9 +32,11 @@ void add_dimensions(Parameters& p, const Tensor& out, const Tensor& input, bool 
   uint32_t first = p.rank;
   for (int64_t d = input.dim() - 1; d >= 0; d--) {
     if (input.size(d) == 1 || (out.size(d) != 1) != kept) continue;
-    Parameters::Dimension next{u32(input.size(d)), u32(input.stride(d)), kept ? u32(out.stride(d)) : 0, 0};
+    Parameters::Dimension next{u32(input.size(d)), u32(input.stride(d)),
+                               kept ? u32(out.stride(d)) : 0, 0};
     Parameters::Dimension* inner = p.rank > first ? &p.dimensions[p.rank - 1] : nullptr;
-    if (inner && next.in_stride == inner->in_stride * inner->size && next.out_stride == inner->out_stride * inner->size) {
+    if (inner && next.in_stride == inner->in_stride * inner->size &&
+        next.out_stride == inner->out_stride * inner->size) {
       inner->size *= next.size;
     } else {
       require(p.rank < std::size(p.dimensions));
@@ -44,8 +46,8 @@ void add_dimensions(Parameters& p, const Tensor& out, const Tensor& input, bool 
 }
 
 /// `out` has room after each element for the results of its further `parts`.
-void reduce_parts(Reduction operation, const Tensor& out, const Tensor& whole_out, const Tensor& input, int64_t parts,
-                  double divisor) {
+void reduce_parts(Reduction operation, const Tensor& out, const Tensor& whole_out,
+                  const Tensor& input, int64_t parts, double divisor) {
   Parameters p{u32(whole_out.numel()), u32(u32(input.numel()) / out.numel()), u32(parts)};
   p.operation = operation;
   p.divisor = static_cast<float>(divisor);
@@ -65,7 +67,9 @@ struct Operands {
   explicit Operands(const Call& call) : input(call.input("self")) {
     require(call["dtype"].isNone() || call["dtype"].toScalarType() == at::kFloat);
     const IValue& dim = call["dim"];
-    at::DimVector dims = dim.isNone() ? at::DimVector() : dim.isInt() ? at::DimVector{dim.toInt()} : dim.toDimVector();
+    at::DimVector dims = dim.isNone()  ? at::DimVector()
+                         : dim.isInt() ? at::DimVector{dim.toInt()}
+                                       : dim.toDimVector();
     std::vector<bool> reduced(std::max<int64_t>(input.dim(), 1), dims.empty());
     for (int64_t each : dims) {
       require(!reduced[dimension(each, input.dim())]);
@@ -74,7 +78,8 @@ struct Operands {
     at::DimVector shape, kept_shape;
     for (int64_t d = 0; d < input.dim(); d++) {
       kept_shape.push_back(reduced[d] ? 1 : input.size(d));
-      if (!reduced[d] || (call["keepdim"].isBool() && call["keepdim"].toBool())) shape.push_back(kept_shape.back());
+      if (!reduced[d] || (call["keepdim"].isBool() && call["keepdim"].toBool()))
+        shape.push_back(kept_shape.back());
     }
     out = call.output("out", shape);
     kept = out.view(kept_shape);
@@ -105,13 +110,22 @@ Kernel spread(std::string_view last_step) {
 
 Results norm(const Call& call) {
   float order = to_float(call["ord"].toScalar());
-  require(order == 1 || order == 2 || std::isinf(order));
+  require(order != 0 && !std::isnan(order));
   Operands it(call);
-  Reduction operation = std::isfinite(order) ? Reduction::Sum : order > 0 ? Reduction::Largest : Reduction::Smallest;
-  // The square of a lone element could overflow where its norm does not.
-  bool squares = order == 2 && it.length > 1;
-  reduce(operation, it.kept, map(squares ? "pow:2" : "abs", {}, {it.input}));
-  if (squares) map("sqrt", it.kept, {it.kept});
+  auto number = [](float value) { return at::scalar_tensor(value, at::kFloat); };
+  // A power of a lone element could overflow where its norm does not.
+  if (std::isinf(order) || order == 1 || it.length == 1) {
+    Reduction operation = std::isfinite(order) ? Reduction::Sum
+                          : order > 0          ? Reduction::Largest
+                                               : Reduction::Smallest;
+    reduce(operation, it.kept, map("abs", {}, {it.input}));
+  } else if (order == 2) {
+    reduce(Reduction::Sum, it.kept, map("pow:2", {}, {it.input}));
+    map("sqrt", it.kept, {it.kept});
+  } else {
+    reduce(Reduction::Sum, it.kept, map("pow", {}, {map("abs", {}, {it.input}), number(order)}));
+    map("pow", it.kept, {it.kept, number(1 / order)});
+  }
   return {it.out};
 }
 

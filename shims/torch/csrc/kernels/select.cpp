@@ -25,9 +25,12 @@ Tensor pick(Tensor table, int64_t dim, Tensor indices, IntArrayRef shape) {
   whole.insert(whole.erase(whole.begin() + dim), shape.begin(), shape.end());
   Tensor out = at::empty(whole, table.options());
   Launch launch(table);
-  std::array p{u32(out.numel()),     u32(c10::multiply_integers(table.sizes().slice(dim + 1))),
-               u32(indices.numel()), u32(table.size(dim)),
-               u32(indices.element_size() / 4), launch.read(table),
+  std::array p{u32(out.numel()),
+               u32(c10::multiply_integers(table.sizes().slice(dim + 1))),
+               u32(indices.numel()),
+               u32(table.size(dim)),
+               u32(indices.element_size() / 4),
+               launch.read(table),
                launch.read(indices)};
   launch.write(out);
   launch.run(shader, p, out.numel());
@@ -49,7 +52,9 @@ Results index_select(const Call& call) {
 Results cat(const Call& call) {
   std::vector<Tensor> parts = call["tensors"].toTensorVector();
   // An empty vector may stand beside tensors of any shape.
-  std::erase_if(parts, [](const Tensor& it) { return it.sizes() == IntArrayRef{0} && it.scalar_type() == at::kFloat; });
+  std::erase_if(parts, [](const Tensor& it) {
+    return it.sizes() == IntArrayRef{0} && it.scalar_type() == at::kFloat;
+  });
   require(!parts.empty() && parts[0].dim() > 0);
   int64_t dim = dimension(call["dim"].toInt(), parts[0].dim()), length = 0;
   at::DimVector shape(parts[0].sizes());

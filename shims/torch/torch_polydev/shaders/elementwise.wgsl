@@ -54,6 +54,6 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         rest = outer;
     }
     at += rest * p.strides[p.rank - 1u];
-    let result = formula(p.formula, load(0u, at.x), load(1u, at.y), load(2u, at.z), p.scalars.x, p.scalars.y);
-    store(p.out_offset + at.w, result);
+    let x = vec3f(load(0u, at.x), load(1u, at.y), load(2u, at.z));
+    store(p.out_offset + at.w, formula(p.formula, x[0], x[1], x[2], p.scalars.x, p.scalars.y));
 }

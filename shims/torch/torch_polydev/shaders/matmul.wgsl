@@ -14,7 +14,8 @@ struct Parameters {
 @group(0) @binding(4) var<uniform> p: Parameters;
 
 fn element(matrix: Matrix, batch: u32, row: u32, column: u32) -> u32 {
-    return matrix.offset + batch * matrix.batch_stride + row * matrix.row_stride + column * matrix.column_stride;
+    return matrix.offset + batch * matrix.batch_stride
+        + row * matrix.row_stride + column * matrix.column_stride;
 }
 
 fn place_rows(batch: u32, rows: vec4u) -> vec4u {

@@ -25,6 +25,22 @@ fn logarithm(x: f32) -> f32 {
     return select(x, log(x), is_finite(x));
 }
 
+// C's `pow`. WGSL's is defined only for a positive base.
+fn power(base: f32, exponent: f32) -> f32 {
+    if (!is_nan(exponent) && exponent == 0.0) || (!is_nan(base) && base == 1.0) { return 1.0; }
+    if !ordered(base, exponent) { return not_a_number(); }
+    let whole = floor(exponent) == exponent;
+    if base < 0.0 && is_finite(base) && !whole { return not_a_number(); }
+    var size = pow(abs(base), exponent);
+    if base == -1.0 {
+        size = 1.0;
+    } else if base == 0.0 || !is_finite(base) || !is_finite(exponent) {
+        size = select(0.0, infinity(), (abs(base) > 1.0) == (exponent > 0.0));
+    }
+    let odd = whole && floor(exponent * 0.5) * 2.0 != exponent;
+    return from_bits(bitcast<u32>(size) | select(0u, bitcast<u32>(base) & 0x80000000u, odd));
+}
+
 fn logistic(x: f32) -> f32 { return 1.0 / (1.0 + exponential(-x)); }
 
 // Drivers compute tanh from exp, which cancels near 0 and overflows far from it.
@@ -37,13 +53,15 @@ fn hyperbolic_tangent(x: f32) -> f32 {
 // erfc(|x|), within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
 fn error_tail(x: f32) -> f32 {
     let t = 1.0 / (1.0 + 0.3275911 * abs(x));
-    let sum = 0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)));
+    let high = 1.421413741 + t * (-1.453152027 + t * 1.061405429);
+    let sum = 0.254829592 + t * (-0.284496736 + t * high);
     return t * sum * exponential(-x * x);
 }
 
 fn error_function(x: f32) -> f32 {
     let x2 = x * x;
-    let series = 1.1283791671 * x * (1.0 + x2 * (-1.0 / 3.0 + x2 * (0.1 + x2 * (-1.0 / 42.0 + x2 / 216.0))));
+    let high = 0.1 + x2 * (-1.0 / 42.0 + x2 / 216.0);
+    let series = 1.1283791671 * x * (1.0 + x2 * (-1.0 / 3.0 + x2 * high));
     return keep_nan(x, select(sign(x) * (1.0 - error_tail(x)), series, abs(x) < 0.4));
 }
 

@@ -10,7 +10,10 @@ struct Parameters {
     in_strides: vec4u, out_strides: vec4u,
     // By y and x.
     in_size: vec2i, out_size: vec2i, window: vec2i, stride: vec2i, padding: vec2i, dilation: vec2i,
-    count: u32, channels: u32, variant: u32, in_offset: u32, out_offset: u32, index_offset: u32,
+    count: u32, channels: u32, variant: u32,
+    // Where it is not 0, it replaces an average's count.
+    divisor: f32,
+    in_offset: u32, out_offset: u32, index_offset: u32,
 }
 
 @group(0) @binding(0) var<storage, read> input: array<f32>;
@@ -23,8 +26,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= p.count { return; }
     let line = id.x / u32(p.out_size[1]);
     let plane = line / u32(p.out_size[0]);
-    let place = vec4u(plane / p.channels, plane % p.channels, line % u32(p.out_size[0]), id.x % u32(p.out_size[1]));
-    let pixel = vec2i(place.zw);
+    let pixel = vec2i(vec2u(line, id.x)) % p.out_size;
+    let place = vec4u(plane / p.channels, plane % p.channels, vec2u(pixel));
 
     var start = pixel * p.stride - p.padding;
     var end = min(start + (p.window - 1) * p.dilation + 1, p.in_size + p.padding);
@@ -58,6 +61,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         indices[(p.index_offset + at) * 2u + 1u] = 0u;
     } else {
         let counted = select(end - start, padded, p.variant == AVERAGE_WITH_PADDING);
-        out[p.out_offset + at] = sum / f32(counted[0] * counted[1]);
+        let divisor = select(f32(counted[0] * counted[1]), p.divisor, p.divisor != 0.0);
+        out[p.out_offset + at] = sum / divisor;
     }
 }

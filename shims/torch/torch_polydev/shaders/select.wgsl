@@ -16,5 +16,6 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= p.count { return; }
     let row = id.x / p.inner;
     let index = indices[(p.index_offset + row % p.picked) * p.index_words];
-    out[id.x] = table[p.table_offset + (row / p.picked * p.available + index) * p.inner + id.x % p.inner];
+    let source = row / p.picked * p.available + index;
+    out[id.x] = table[p.table_offset + source * p.inner + id.x % p.inner];
 }

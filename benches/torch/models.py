@@ -1,6 +1,6 @@
 """Times four models with every op forced to fall back, against the same models on the CPU.
 
-    POLYDEV_DEVICE=opencl python benches/torch/fallback.py [WORKLOAD...]
+    POLYDEV_DEVICE=opencl python benches/torch/models.py [--kernels] [WORKLOAD...]
 
 Unified memory is off, so any bouncing between host and device would show. Both sides use one
 thread and take turns. A time is the process's CPU time, which counts the driver's threads too.
@@ -16,9 +16,8 @@ from typing import Any
 
 import timm
 import torch
-import transformers
-
 import torch_polydev
+import transformers
 
 GPT2 = "openai-community/gpt2"
 Workload = tuple[Any, torch.Tensor, Callable[[Any, torch.Tensor], torch.Tensor]]
@@ -33,7 +32,11 @@ def resnet() -> Workload:
 def minilm() -> Workload:
     """MiniLM-L6, batch 4 x 128"""
     model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
-    return model, torch.randint(30000, (4, 128)), lambda model, tokens: model(tokens).last_hidden_state
+    return (
+        model,
+        torch.randint(30000, (4, 128)),
+        lambda model, tokens: model(tokens).last_hidden_state,
+    )
 
 
 def forward() -> Workload:
@@ -46,7 +49,11 @@ def decode() -> Workload:
     """GPT-2 greedy decoding, 4 tokens"""
     model = transformers.AutoModelForCausalLM.from_pretrained(GPT2)
     options = {"max_new_tokens": 4, "min_new_tokens": 4, "do_sample": False, "pad_token_id": 50256}
-    return model, torch.randint(50000, (1, 8)), lambda model, tokens: model.generate(tokens, **options)
+    return (
+        model,
+        torch.randint(50000, (1, 8)),
+        lambda model, tokens: model.generate(tokens, **options),
+    )
 
 
 WORKLOADS = {workload.__name__: workload for workload in (resnet, minilm, forward, decode)}
@@ -70,26 +77,31 @@ def measure(workload: Workload, rounds: int) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--kernels", action="store_true", help="force nothing to fall back")
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(unknown)}")
-    os.environ.update(POLYDEV_FORCE_FALLBACK="*", POLYDEV_DISABLE="unified-memory")
+    os.environ["POLYDEV_FORCE_FALLBACK"] = "" if arguments.kernels else "*"
+    os.environ["POLYDEV_DISABLE"] = "unified-memory"
     torch.set_num_threads(1)
     torch.manual_seed(0)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    print(f"{torch.polydev.get_device_properties().id}, torch {torch.__version__}\n")
+    print(f"{torch_polydev.polydev.get_device_properties().id}, torch {torch.__version__}\n")
     print("| Work | CPU | polydev | Ratio | Bytes moved |\n|---|---|---|---|---|")
     for name in arguments.workloads or WORKLOADS:
         torch_polydev.reset_report()
         cpu, ours, ratio = measure(WORKLOADS[name](), arguments.rounds)
         report = torch_polydev.report()
-        assert not report.on_device, report
+        assert arguments.kernels or not report.on_device, report
         moved = report.bytes_uploaded + report.bytes_downloaded
-        print(f"| {WORKLOADS[name].__doc__} | {cpu * 1e3:.0f} ms | {ours * 1e3:.0f} ms | {ratio:.2f} | {moved} |")
+        times = f"{cpu * 1e3:.0f} ms | {ours * 1e3:.0f} ms"
+        print(f"| {WORKLOADS[name].__doc__} | {times} | {ratio:.2f} | {moved} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`torch.polydev`: the counterpart of `torch.cuda`. Most of it is `torch.accelerator` by another name."""
+"""`torch.polydev`: the counterpart of `torch.cuda`. Much of it is `torch.accelerator`."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import torch
+from torch.accelerator import current_device_index as current_device
 from torch.accelerator import (
     current_stream,
     empty_cache,
@@ -19,7 +20,6 @@ from torch.accelerator import (
     set_stream,
     synchronize,
 )
-from torch.accelerator import current_device_index as current_device
 from torch.accelerator import get_memory_info as mem_get_info
 
 from ._library import ops
@@ -80,7 +80,7 @@ def _index(device: Device) -> int:
 
 
 def init(devices: Sequence[str] = ()) -> None:
-    """Opens the first device now. Before any other use, `devices` can name them all: `["cuda:1", "wgpu"]`."""
+    """Opens the first device. Before any other use, `devices` can give a spec for each."""
     ops.initialize([devices] if isinstance(devices, str) else list(devices))
 
 
@@ -141,12 +141,14 @@ class Stream(torch.Stream):
     """A new stream. Priorities are ignored."""
 
     def __new__(cls, device: Device = None, priority: int = 0) -> Self:
-        return super().__new__(cls, torch.device("polydev", _index(device)), priority=priority)  # type: ignore[call-arg]
+        return super().__new__(cls, torch.device("polydev", _index(device)), priority=priority)
 
 
 class Event(torch.Event):
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Self:
-        return super().__new__(cls, "polydev", enable_timing=enable_timing, blocking=blocking)
+    """Makes a plain `torch.Event` of this device, since `elapsed_time` refuses a subclass."""
+
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Any:
+        return torch.Event("polydev", enable_timing=enable_timing, blocking=blocking)
 
 
 def default_stream(device: Device = None) -> torch.Stream:
