@@ -9,8 +9,6 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
-use rustc_hash::FxHashMap;
-
 use crate::ffi::required;
 use crate::logging::Sink;
 use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call};
@@ -22,12 +20,12 @@ const FIRST_TOKEN: usize = 0x8080 << 48;
 
 #[derive(Default)]
 pub(crate) struct Registry {
-    objects: FxHashMap<usize, Arc<dyn Any + Send + Sync>>,
+    objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     handles_given: usize,
     /// By their first address. They do not overlap.
     places: BTreeMap<usize, Place>,
     token_bytes_given: usize,
-    pub(crate) strings: FxHashMap<String, CString>,
+    pub(crate) strings: BTreeMap<String, CString>,
     pub(crate) log: Option<Sink>,
 }
 
