@@ -268,6 +268,26 @@ fn an_argument_above_the_binding_limit_falls_back() {
 }
 
 #[test]
+fn a_uniform_above_the_devices_limit_falls_back() {
+    let kernel = Kernel::new("last")
+        .wgsl(
+            "@group(0) @binding(0) var<uniform> table: array<vec4u, 5000>;
+             @group(0) @binding(1) var<storage, read_write> y: u32;
+             @compute @workgroup_size(1) fn main() { y = table[4999].w; }",
+        )
+        .host(|call| {
+            call.write::<u32>(1)?[0] = call.read::<u32>(0)?[19_999];
+            Ok(())
+        });
+    for_each_backend(&[], |ctx| {
+        let table = SyncedMemory::from_vec(ctx, (0..20_000u32).collect()).unwrap();
+        let mut y = SyncedMemory::<u32>::new(ctx, 1).unwrap();
+        ctx.launch(&kernel).read(&table).write(&mut y).run(1).unwrap();
+        assert_eq!(y.to_vec().unwrap(), [19_999]);
+    });
+}
+
+#[test]
 fn fallback_is_forced_by_pattern_even_under_deny() {
     for_each_backend(&[("force_fallback", "none, tr?p*"), ("on_unsupported", "deny")], |ctx| {
         let [mut x, mut y] = [4; 2].map(|len| SyncedMemory::<u32>::new(ctx, len).unwrap());
@@ -308,7 +328,7 @@ fn autocompare_finds_the_one_wrong_kernel_and_its_worst_element() {
     });
     for ctx in ["cuda", "opencl", "wgpu"]
         .into_iter()
-        .filter_map(|it| open(it, &[("autocompare", "wr*,triple")]))
+        .filter_map(|it| open(it, &[("autocompare", "wr*,TRIPLE")]))
     {
         let [mut x, mut y] = [8; 2].map(|len| SyncedMemory::<u32>::new(&ctx, len).unwrap());
         let logged = warnings(|| {
@@ -322,5 +342,16 @@ fn autocompare_finds_the_one_wrong_kernel_and_its_worst_element() {
         assert_eq!((found.launches, found.argument, found.index), (2, 1, 5));
         assert_eq!((found.difference, found.device_value, found.host_value), (10.0, 6.0, 16.0));
         assert_eq!((logged.len(), y.to_vec().unwrap()), (1, vec![6; 8]));
+    }
+}
+
+#[test]
+fn autocompare_sees_the_bytes_after_the_last_whole_word() {
+    let idle = add().host(|_| Ok(()));
+    for ctx in ["cuda", "opencl", "wgpu"].iter().filter_map(|it| open(it, &[("autocompare", "*")]))
+    {
+        let mut x = SyncedMemory::<u8>::new(&ctx, 1).unwrap();
+        ctx.launch(&idle).read_write(&mut x).scalar(2u32).run(1).unwrap();
+        assert_eq!(ctx.comparisons()[0].difference, 2.0);
     }
 }

@@ -74,6 +74,14 @@ impl Pipeline {
         }
 
         let uniforms = inputs.iter().filter(|input| input.uniform);
+        let most = driver.limits.max_uniform_buffer_binding_size;
+        if let Some(Input { min_bytes, .. }) =
+            uniforms.clone().find(|it| it.min_bytes as u64 > most)
+        {
+            return Err(unsupported(format!(
+                "a uniform has {min_bytes} bytes, and the most is {most}; declare it as `storage`"
+            )));
+        }
         let value_bytes = uniforms.map(|input| driver.value_stride(input.min_bytes)).sum();
         if value_bytes > VALUE_BYTES {
             return Err(unsupported(format!(

@@ -50,6 +50,8 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
         };
         let declared = kernel.shader()?.and_then(|shader| shader.bindings()[position].scalar);
         let number = argument.number.or(declared.and_then(Number::of_wgsl));
+        // Bytes that end inside one of the shader's numbers are compared as bytes.
+        let number = number.filter(|number| view.bytes.is_multiple_of(number.bytes()));
         // SAFETY: as above.
         let (actual, expected) =
             unsafe { (view.host(Access::Read, at)?.as_ref(), expected.as_ref()) };

@@ -83,8 +83,9 @@ impl Kernel {
         if let Some((_, route)) = others.lock().iter().rfind(|(known, _)| *known == serial) {
             return Ok(route.clone());
         }
-        let matches =
-            |patterns: &[String]| patterns.iter().any(|it| WildMatch::new(it).matches(self.name()));
+        let matches = |patterns: &[String]| {
+            patterns.iter().any(|it| WildMatch::new_case_insensitive(it).matches(self.name()))
+        };
         let options = context.options();
         let version = if matches(&options.force_fallback) {
             Err(Obstacle { forced: true, ..Obstacle::new("`force_fallback` matches it".into()) })
