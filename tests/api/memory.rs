@@ -28,6 +28,20 @@ fn contexts_and_memory_cross_threads() {
 }
 
 #[test]
+fn a_writable_view_also_reads_and_its_guard_passes_for_a_slice() {
+    for_each_backend(&[TWO_COPIES], |ctx| {
+        let mut x = SyncedMemory::<u8>::new(ctx, 8).unwrap();
+        let (mut view, mut copy) = (x.slice_mut(4..).unwrap(), [0; 4]);
+        view.fill(7).unwrap();
+        view.copy_to_slice(&mut copy).unwrap();
+        view.prefetch_host(&ctx.default_stream()).unwrap();
+        assert_eq!((copy, moved(ctx)), ([7; 4], (0, 8)));
+        let read = std::io::read_to_string(std::io::Cursor::new(view.host().unwrap()));
+        assert_eq!(read.unwrap().as_bytes(), [7; 4]);
+    });
+}
+
+#[test]
 fn new_memory_allocates_nothing_and_follows_caffes_states() {
     for_each_backend(&[], |ctx| {
         let mut x = SyncedMemory::<f32>::new(ctx, 1000).unwrap();

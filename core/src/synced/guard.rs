@@ -41,6 +41,24 @@ impl<T> DerefMut for HostGuardMut<'_, T> {
     }
 }
 
+impl<T> AsRef<[T]> for HostGuard<'_, T> {
+    fn as_ref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> AsRef<[T]> for HostGuardMut<'_, T> {
+    fn as_ref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> AsMut<[T]> for HostGuardMut<'_, T> {
+    fn as_mut(&mut self) -> &mut [T] {
+        self.0
+    }
+}
+
 impl<T: fmt::Debug> fmt::Debug for HostGuard<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -237,10 +237,22 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         self.0.to_vec()
     }
 
+    /// See [`Slice::copy_to_slice`].
+    #[track_caller]
+    pub fn copy_to_slice(&self, to: &mut [T]) -> Result<()> {
+        self.0.copy_to_slice(to)
+    }
+
     /// See [`Slice::prefetch`].
     #[track_caller]
     pub fn prefetch(&self, stream: &Stream) -> Result<()> {
         self.0.prefetch(stream)
+    }
+
+    /// See [`Slice::prefetch_host`].
+    #[track_caller]
+    pub fn prefetch_host(&self, stream: &Stream) -> Result<()> {
+        self.0.prefetch_host(stream)
     }
 
     /// Sets every element to `value`, on the device where it can. No bytes move.
