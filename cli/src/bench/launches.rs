@@ -48,7 +48,7 @@ pub(super) fn rows(
     effort: Effort,
 ) -> Result<Vec<Row>> {
     let portable = Kernel::new(kernel::NAME).wgsl(kernel::WGSL).host(|call| {
-        kernel::on_host(&mut call.write(0)?, call.scalar(1)?);
+        kernel::on_host(call.write(0)?, call.scalar(1)?);
         Ok(())
     });
     // SAFETY: both versions are launched over exactly the length of their one buffer.

@@ -73,7 +73,8 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     }
     if wants(Group::Overheads) {
         progress.set_message("overheads");
-        rows.extend(overheads::rows(context, population, effort).context("overheads")?);
+        let second = copying.with_device(&info.id()).open()?;
+        rows.extend(overheads::rows(context, &second, population, effort).context("overheads")?);
     }
     progress.finish_and_clear();
     report::print(&Report::new(info, rows), json)

@@ -14,11 +14,17 @@ const BYTES: usize = 4096;
 /// The largest of the mixed sizes.
 const LARGEST: usize = 128 << 10;
 
-/// `population` is the number of live buffers, and of stale ranges, before it grows tenfold.
-pub(super) fn rows(context: &Context, population: usize, effort: Effort) -> Result<Vec<Row>> {
+/// `population` is the number of live buffers, and of stale ranges, before it grows tenfold. The
+/// larger number of buffers has a pool of its own, in `second`.
+pub(super) fn rows(
+    context: &Context,
+    second: &Context,
+    population: usize,
+    effort: Effort,
+) -> Result<Vec<Row>> {
     let mut rows = accesses(context, effort)?;
     rows.extend(allocations(context, effort)?);
-    rows.extend(mixed_allocations(context, population, effort)?);
+    rows.extend(mixed_allocations(context, second, population, effort)?);
     rows.push(stale_ranges(context, population, effort)?);
     Ok(rows)
 }
@@ -36,7 +42,10 @@ fn accesses(context: &Context, effort: Effort) -> Result<Vec<Row>> {
         runner(|| Ok(_ = black_box(black_box(&mut on_host).host_mut()?))),
         runner(|| Ok(_ = black_box(&black_box(&shared).device()?))),
         runner(|| Ok(_ = black_box(&black_box(&mut on_device).device_mut()?))),
-        runner(|| Ok(drop(black_box(&mutex).lock()))),
+        runner(|| {
+            drop(black_box(&mutex).lock());
+            Ok(())
+        }),
     ])?;
     ensure!(context.stats().driver_calls == before.driver_calls, "an access called the driver");
     for memory in [shared, on_host, on_device] {
@@ -77,25 +86,28 @@ fn allocations(context: &Context, effort: Effort) -> Result<Vec<Row>> {
 }
 
 /// Among many live buffers of mixed sizes, a random one is freed and another allocated.
-fn mixed_allocations(context: &Context, live: usize, effort: Effort) -> Result<Vec<Row>> {
+fn mixed_allocations(
+    context: &Context,
+    second: &Context,
+    live: usize,
+    effort: Effort,
+) -> Result<Vec<Row>> {
     let mut allocator = Allocator::<u32>::new(u32::MAX);
     let theirs = churn(live, move |old, bytes| {
         old.into_iter().for_each(|old| allocator.free(old));
         allocator.allocate(bytes as u32).context("it is full")
     })?;
-    // Each population needs a pool of its own, so the two cannot take turns.
-    let ours = |live| {
-        churn(live, |old, bytes| {
+    let ours = |context, live| {
+        churn(live, move |old, bytes| {
             drop(old);
             Ok(DeviceBuffer::new(context, bytes)?)
         })
     };
-    let few = effort.race(vec![ours(live)?, theirs])?;
-    let many = effort.race(vec![ours(10 * live)?])?;
-    context.trim()?;
+    let seconds = effort.race(vec![ours(context, live)?, ours(second, 10 * live)?, theirs])?;
+    let (few, many) = (seconds[0], seconds[1]);
     Ok(vec![
-        Row::new("allocate-mixed", LARGEST, few[0], ("offset-allocator", few[1])),
-        Row::new("10x-live-buffers", LARGEST, many[0], (&format!("{live} live buffers"), few[0])),
+        Row::new("allocate-mixed", LARGEST, few, ("offset-allocator", seconds[2])),
+        Row::new("10x-live-buffers", LARGEST, many, (&format!("{live} live buffers"), few)),
     ])
 }
 
