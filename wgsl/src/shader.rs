@@ -120,13 +120,12 @@ impl fmt::Debug for Shader {
 
 /// Runs `work` on a thread of its own, which also turns a panic inside naga into an error.
 fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("wgsl".into()).stack_size(STACK_BYTES);
-        let running = thread
-            .spawn_scoped(scope, work)
-            .map_err(|error| Error::new(format!("cannot start a thread to read WGSL: {error}")))?;
-        running.join().unwrap_or_else(|_| Err(Error::new("the WGSL compiler failed internally")))
-    })
+    let thread = std::thread::Builder::new().name("wgsl".into()).stack_size(STACK_BYTES);
+    // A scope would give a C program's main thread a handle, which valgrind reports as lost.
+    // SAFETY: the thread is joined before anything that `work` borrows can end.
+    let running = unsafe { thread.spawn_unchecked(work) }
+        .map_err(|error| Error::new(format!("cannot start a thread to read WGSL: {error}")))?;
+    running.join().unwrap_or_else(|_| Err(Error::new("the WGSL compiler failed internally")))
 }
 
 fn validate(module: &Module, source: &str) -> Result<ModuleInfo, Error> {

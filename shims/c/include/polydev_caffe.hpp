@@ -105,6 +105,12 @@ class SyncedMemory {
   void* device(polydev_access access) {
     return detail::get<void*>(polydev_memory_device, memory(), 0, size_, access);
   }
+  // The owner of those bytes must learn that they are used.
+  void* shared_device(polydev_access access) {
+    polydev_pointer_info info = pointer_info(shared_gpu_);
+    detail::get<void*>(polydev_memory_device, info.memory, info.offset, size_, access);
+    return shared_gpu_;
+  }
 
   void* to_cpu(polydev_access access) {
     if (shared_gpu_ && head_ == HEAD_AT_GPU) copy(host(POLYDEV_OVERWRITE), shared_gpu_, size_);
@@ -115,7 +121,7 @@ class SyncedMemory {
 
   void* to_gpu(polydev_access access) {
     if (shared_gpu_ && head_ == HEAD_AT_CPU) copy(shared_gpu_, host(POLYDEV_READ), size_);
-    void* pointer = shared_gpu_ ? shared_gpu_ : device(access);
+    void* pointer = shared_gpu_ ? shared_device(access) : device(access);
     // Caffe's upload has finished when this returns, so the data is there for any stream.
     if (uploading_ || head_ == HEAD_AT_CPU || head_ == UNINITIALIZED) {
       if (std::string(home().info().backend) == "cuda") home().default_stream().synchronize();

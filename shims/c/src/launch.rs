@@ -99,7 +99,7 @@ pub unsafe extern "C" fn polydev_launch(
         for (arg, place) in args.iter().zip(&places) {
             if let Some((memory, offset)) = place
                 && arg.memory.is_null()
-                && arg.access != POLYDEV_READ
+                && (arg.access != POLYDEV_READ || memory.bare)
             {
                 settle(memory, *offset, arg.bytes)?;
             }

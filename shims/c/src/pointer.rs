@@ -147,7 +147,8 @@ pub(crate) fn device_pointer(pointer: *const c_void) -> Result<(Arc<Memory>, usi
 }
 
 /// The holder of a real address goes on using it, so what was written through it, perhaps by a
-/// fallback on the host, must be on the device and ahead of the default stream's later work.
+/// fallback on the host, must be on the device and ahead of the default stream's later work. A bare
+/// allocation's holder never says when it writes, so its host copy must not stay current either.
 pub(crate) fn settle(memory: &Memory, offset: usize, bytes: usize) -> Result {
     if memory.has_addresses {
         memory.shared().device(offset, bytes, POLYDEV_READ_WRITE, None)?;

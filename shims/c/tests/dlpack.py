@@ -53,7 +53,9 @@ def layout(shape: list[int], strides: list[int], first: int = 0, device: int = C
     """Describes int32 elements."""
     axes = c.c_int64 * len(shape)
     where = (c.c_int32 * 2)(device, 0)
-    return c.byref(Tensor(None, where, len(shape), 0, 32, 1, axes(*shape), axes(*strides), first * 4))
+    return c.byref(
+        Tensor(None, where, len(shape), 0, 32, 1, axes(*shape), axes(*strides), first * 4)
+    )
 
 
 def counting(context: c.c_void_p) -> c.c_void_p:
@@ -119,7 +121,13 @@ def an_import_holds_the_array_until_it_is_released(context: c.c_void_p, versione
     alive = weakref.ref(array)
     memory, first = from_numpy(context, array[:0:-2], versioned)
     assert (first, read(memory, 0, 5)) == (16, [1, 2, 3, 4, 5])
-    call("copy", make("memory_device", memory, size(4), size(4), READ_WRITE), b"\0" * 4, size(4), None)
+    call(
+        "copy",
+        make("memory_device", memory, size(4), size(4), READ_WRITE),
+        b"\0" * 4,
+        size(4),
+        None,
+    )
     make("memory_host", memory, size(0), size(20), READ)
     assert array.tolist() == [0, 1, 0, 3, 4, 5]
     del array

@@ -63,6 +63,12 @@ static void the_caffe_class_is_ordered_with_the_legacy_stream() {
   OK(cuStreamSynchronize(nullptr));
   EXPECT(seen == 7);
 
+  ::caffe::SyncedMemory part(4);
+  part.set_gpu_data(static_cast<uint32_t*>(memory.mutable_gpu_data()) + 1);
+  memory.cpu_data();
+  OK(cuMemsetD32Async(part.mutable_gpu_data(), 10, 1, nullptr));
+  EXPECT(first(part.cpu_data()) == 10);
+
   void* mine;
   OK(cuMemAlloc_v2(&mine, 16));
   {
@@ -72,6 +78,19 @@ static void the_caffe_class_is_ordered_with_the_legacy_stream() {
     EXPECT(borrower.gpu_data() == mine && first(borrower.cpu_data()) == 9);
   }
   OK(cuMemFree_v2(mine));
+}
+
+static void a_host_kernel_leaves_no_stale_copy_of_a_bare_allocation() {
+  const Context& context = polydev::caffe::context();
+  auto* words = static_cast<uint32_t*>(detail::get<void*>(polydev_alloc_device, context.get(), 4));
+  Kernel reader("reader");
+  reader.set_host([](const HostCall&) {});
+  context.launch(reader, 1, {arg(POLYDEV_READ, words, 1)});
+  OK(cuMemsetD32Async(words, 11, 1, nullptr));
+  uint32_t seen;
+  copy(&seen, words, 4);
+  EXPECT(seen == 11);
+  OK(polydev_free(words));
 }
 
 static void an_adopted_opencl_queue_is_used_and_left_as_found() {
@@ -105,5 +124,6 @@ int main() {
   OK(cuCtxSetCurrent(cuda));
   an_adopted_cuda_context_is_used_and_left_as_found(cuda);
   the_caffe_class_is_ordered_with_the_legacy_stream();
+  a_host_kernel_leaves_no_stale_copy_of_a_bare_allocation();
   an_adopted_opencl_queue_is_used_and_left_as_found();
 }

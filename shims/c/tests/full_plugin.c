@@ -19,6 +19,7 @@ static void nothing(void *device, void *object) {}
 static status describe_fully(size_t index, polydev_vendor_info *info) {
   describe(index, info);
   info->languages = "toy";
+  info->lacks = "async-copy";
   if (fault("alignment")) info->copy_alignment = 3;
   return fault("driver") ? 42 : POLYDEV_VENDOR_OK;
 }
