@@ -44,9 +44,10 @@ pub unsafe extern "C" fn polydev_kernel_new(
     name: *const c_char,
     out: Option<&mut *mut Kernel>,
 ) -> Status {
-    // SAFETY: the caller gives a C string.
     create(out, || {
-        Ok(Kernel(Arc::new(polydev::Kernel::new(unsafe { text(name, "name") }?)).into()))
+        // SAFETY: the caller gives a C string.
+        let name = unsafe { text(name, "name") }?;
+        Ok(Kernel(Arc::new(polydev::Kernel::new(name)).into()))
     })
 }
 
