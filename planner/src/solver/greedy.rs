@@ -49,7 +49,9 @@ pub(super) fn first_plan(model: &Model) -> (Vec<u64>, Vec<Rule>) {
             Packer::Skyline => u64::MAX,
             _ => PATIENCE_WITH_HINTS * (model.items.len() as u64).max(10_000),
         };
-        if let Some(addresses) = pack(model, rule, &mut Meter::with_budget(budget)) {
+        if let Some(addresses) = pack(model, rule, &mut Meter::with_budget(budget))
+            && (rule.0 == Packer::Skyline || model.top(&addresses) <= model.ceiling)
+        {
             return (addresses, rules);
         }
     }

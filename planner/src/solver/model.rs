@@ -57,6 +57,8 @@ pub(super) struct Model {
     pub(super) loads: Vec<u64>,
     /// The size of an arena, if one might not be enough.
     pub(super) arena: Option<u64>,
+    /// No plan may reach above this. Only hints can lift one so high.
+    pub(super) ceiling: u64,
     /// Every address, and every padded size, is a multiple of this.
     pub(super) grain: u64,
     /// Whether an item holds bytes that a smaller heir has no use for, so that a bound on the model
@@ -109,6 +111,7 @@ impl Model {
             heads: chains.iter().map(|chain| chain.head).collect(),
             loads,
             arena,
+            ceiling: options.largest_arena.filter(|_| arena.is_none()).unwrap_or(u64::MAX),
             grain,
             wasteful: chains.iter().any(|chain| chain.shrinks),
         })

@@ -97,6 +97,12 @@ fn a_useless_hint_is_ignored() {
 }
 
 #[test]
+fn a_hint_cannot_lift_a_plan_above_the_largest_arena() {
+    let problem = Problem::new(vec![Buffer::new("a", 0..1, 8).hinted(7)]).unwrap();
+    assert_eq!(problem.plan(&ample().largest_arena(10)).unwrap().arena_sizes(), [8]);
+}
+
+#[test]
 fn the_largest_arena_splits_the_plan() {
     let plan = problem(&[(0, 1, 6); 3]).plan(&ample().largest_arena(10)).unwrap();
     assert_eq!((plan.arena_sizes(), plan.is_optimal()), (&[6, 6, 6][..], true));
