@@ -10,4 +10,14 @@ macro_rules! pages {
 #[doc = include_str!("../../../README.md")]
 mod readme {}
 
-pages!(capabilities, configuration, embedding, kernels, memory, planning, wgsl);
+pages!(
+    capabilities,
+    configuration,
+    embedding,
+    kernels,
+    memory,
+    planning,
+    reliability,
+    vendors,
+    wgsl
+);
