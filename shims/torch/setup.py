@@ -1,7 +1,7 @@
 """Builds libpolydev with cargo, and the C++ library against the torch that the user already has.
 
 `TORCH_POLYDEV_LIBRARY` names a libpolydev to use in place of building one, and `MAX_JOBS` limits
-the compilers that run at once.
+the compilers that run at once. `CXX` and `CXXFLAGS` have their usual meanings.
 """
 
 import functools
@@ -78,6 +78,7 @@ def ninja_file(torch: dict[str, Any]) -> str:
     objects = [f"objects/{path.stem}.o" for path in sources]
     flags = "-std=c++20 -O2 -fPIC -Wall -Iinclude -isystem torch/include"
     flags += f" -D_GLIBCXX_USE_CXX11_ABI={torch['cxx11_abi']}"
+    flags = f"{flags} {os.environ.get('CXXFLAGS', '')}".strip()
     libraries = "-Ltorch/lib -ltorch_cpu -lc10 '-Wl,-rpath,$$ORIGIN'"
     compiler = os.environ.get("CXX", "c++")
     lines = [
