@@ -15,6 +15,7 @@
 //! # Ok::<(), polydev_planner::Error>(())
 //! ```
 
+mod formula;
 mod header;
 mod number;
 mod row;

@@ -2,6 +2,7 @@
 
 use csv::StringRecord;
 
+use super::formula::unescape;
 use super::header::{Column, Header};
 use super::number;
 use super::text::{clean, excerpt};
@@ -23,7 +24,7 @@ impl Row<'_> {
                 char::from(self.header.delimiter),
             ));
         }
-        let id = self.cell(Column::Id).ok_or("the id is missing")?;
+        let id = self.cell(Column::Id).map(unescape).ok_or("the id is missing")?;
         let lower: i64 = self.required(Column::Lower)?;
         let mut upper: i64 = self.required(Column::Upper)?;
         if upper < lower {

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use csv::StringRecord;
 
+use super::formula::{escape, unescape};
 use super::header::{Column, Header};
 use super::row::Row;
 use super::text::{self, Records, excerpt};
@@ -73,7 +74,7 @@ impl Table {
                 Err(reason) => return Err(refuse(reason)),
             }
             lines.push(line);
-            other_cells.extend(header.others.iter().map(|&(position, _)| row.cell_at(position)));
+            other_cells.extend(header.others.iter().map(|&(at, _)| unescape(row.cell_at(at))));
         }
         refuse_duplicates(&buffers, &lines)?;
         refuse_totals(&buffers, &lines)?;
@@ -119,14 +120,15 @@ impl Table {
         columns.retain(|&column| self.header.position(column).is_some());
         columns.push(Offset);
         columns.extend((plan.arena_sizes().len() > 1).then_some(Arena));
-        let other_names = self.header.others.iter().map(|(_, name)| name.as_str());
-        writer.write_record(columns.iter().map(|column| column.name()).chain(other_names))?;
+        let other_names = self.header.others.iter().map(|(_, name)| unescape(name));
+        let names = columns.iter().map(|column| column.name()).chain(other_names);
+        writer.write_record(names.map(|name| escape(name).into_owned()))?;
 
         let mut other_cells = self.other_cells.iter();
         for (buffer, placement) in self.problem.buffers().iter().zip(plan.placements()) {
             for column in &columns {
                 writer.write_field(match column {
-                    Id => buffer.id.clone(),
+                    Id => escape(&buffer.id).into_owned(),
                     Lower => buffer.lifetime.start.to_string(),
                     Upper => buffer.lifetime.end.to_string(),
                     Size => buffer.size.to_string(),
@@ -136,7 +138,8 @@ impl Table {
                     Arena => placement.arena.to_string(),
                 })?;
             }
-            writer.write_record(other_cells.by_ref().take(self.header.others.len()))?;
+            let others = other_cells.by_ref().take(self.header.others.len());
+            writer.write_record(others.map(|cell| escape(cell).into_owned()))?;
         }
         Ok(writer.flush()?)
     }

@@ -137,6 +137,16 @@ fn ids_survive_the_output() {
 }
 
 #[test]
+fn text_that_looks_like_a_formula_stays_text_and_reads_back_the_same() {
+    let input = "id,lower,upper,size,@note\n=1+1,0,1,8,+cmd\n-7,1,2,8,-0.5\n''=a,2,3,8,'b\n";
+    let output = planned(input, &Options::new());
+    let rows = "'=1+1,0,1,8,0,'+cmd\n-7,1,2,8,0,-0.5\n''=a,2,3,8,0,'b\n";
+    assert_eq!(output, format!("id,lower,upper,size,offset,'@note\n{rows}"));
+    assert_eq!(read(&output).unwrap().problem().buffers()[0].id, "=1+1");
+    assert_eq!(planned(&output, &Options::new()), output);
+}
+
+#[test]
 fn several_arenas_add_a_column_that_cannot_be_mistaken_for_one_arena() {
     let output = planned(&format!("{HEADER}a,0,1,8\nb,0,1,7\n"), &Options::new().largest_arena(8));
     assert_eq!(output, "id,lower,upper,size,offset,arena\na,0,1,8,0,0\nb,0,1,7,0,1\n");
