@@ -49,9 +49,9 @@ def check(program: str, devices: list[str], model: str) -> bool:
             matches &= worst < 1e-5 and (not disable or uploaded == total)
             degraded = ", ".join(it["capability"] for it in report["degradations"]) or "nothing"
             print(
-                f"{'ok  ' if matches else 'FAIL'} {model} on {report['device']}:"
-                f" {len(rows)} tensors, mean within {worst:.0e}, uploaded {uploaded} of {total} bytes,"
-                f" {report['seconds']:.1f} s, degraded {degraded}"
+                f"{'ok  ' if matches else 'FAIL'} {model} on {report['device']}:",
+                f"{len(rows)} tensors, mean within {worst:.0e},",
+                f"uploaded {uploaded} of {total} bytes, degraded {degraded}",
             )
             all_match &= matches
     return all_match
