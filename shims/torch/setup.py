@@ -4,7 +4,6 @@
 the compilers that run at once. `CXX` and `CXXFLAGS` have their usual meanings.
 """
 
-import functools
 import json
 import os
 import shutil
@@ -17,40 +16,11 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.sdist import sdist
 
+from backend import find_torch
+
 HERE = Path(__file__).resolve().parent
 # A source distribution carries the Rust workspace in `rust/`.
 WORKSPACE = HERE / "rust" if (HERE / "rust").is_dir() else HERE.parents[1]
-
-DESCRIBE_TORCH = """
-import json, torch
-print(json.dumps({
-    "version": str(torch.__version__),
-    "folder": torch.__path__[0],
-    "cxx11_abi": int(torch.compiled_with_cxx11_abi()),
-    "distributed": torch.distributed.is_available(),
-}))
-"""
-
-
-@functools.cache
-def find_torch() -> dict[str, Any] | None:
-    """Describes the user's torch, looking past the installer's isolated build environment."""
-    outside = {
-        key: value
-        for key, value in os.environ.items()
-        if key not in ("PYTHONPATH", "PYTHONNOUSERSITE")
-    }
-    attempts = [(sys.executable, outside), (sys.executable, dict(os.environ))]
-    if "VIRTUAL_ENV" in os.environ:
-        attempts.append((f"{os.environ['VIRTUAL_ENV']}/bin/python", outside))
-    for python, environment in attempts:
-        if Path(python).exists():
-            asked = subprocess.run(
-                [python, "-P", "-c", DESCRIBE_TORCH], env=environment, capture_output=True
-            )
-            if asked.returncode == 0:
-                return dict(json.loads(asked.stdout.splitlines()[-1]))
-    return None
 
 
 def build_libpolydev() -> Path:
@@ -131,6 +101,7 @@ class Build(build_ext):  # type: ignore[misc]
 class SourceDistribution(sdist):  # type: ignore[misc]
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
         super().make_release_tree(base_dir, files)
+        shutil.copy(HERE / "backend.py", base_dir)
         shutil.copytree(HERE / "csrc", Path(base_dir, "csrc"), dirs_exist_ok=True)
         # cargo reads every member of the workspace, even to build one.
         for folder, subfolders, names in os.walk(WORKSPACE):
@@ -149,7 +120,5 @@ class SourceDistribution(sdist):  # type: ignore[misc]
 setup(
     # This only marks the wheel as one for this platform. `Build` does the work.
     ext_modules=[Extension("torch_polydev.libtorch_polydev", sources=[])],
-    # With no torch yet, the build gets the one that the installer is about to choose.
-    setup_requires=[] if find_torch() else ["torch"],
     cmdclass={"build_ext": Build, "sdist": SourceDistribution},
 )
