@@ -69,6 +69,8 @@ pub(super) fn rows(
         launchers.push(("a function call".into(), Box::new(Call(vec![0; LEN]))));
     }
 
+    // A round is long, and a driver's threads make it noisy.
+    let effort = Effort { total: 4 * effort.total, ..effort };
     let mut sums = vec![0u32; launchers.len()];
     let runners = launchers.iter_mut().zip(&mut sums).map(|((_, launcher), sum)| {
         runner(move || {

@@ -103,6 +103,8 @@ fn mixed_allocations(
             Ok(DeviceBuffer::new(context, bytes)?)
         })
     };
+    // A turn must be long enough to visit every buffer many times, or it only times cold caches.
+    let effort = Effort { turn: 16 * effort.turn, ..effort };
     let seconds = effort.race(vec![ours(context, live)?, ours(second, 10 * live)?, theirs])?;
     let (few, many) = (seconds[0], seconds[1]);
     Ok(vec![
