@@ -16,7 +16,9 @@ bool same_bytes_will_do(const Tensor& to, const Tensor& from) {
 /// The bytes wait in the host copy until a kernel needs them, unless the upload is asked for now.
 void copy_in(const Tensor& to, const Tensor& from, bool start_upload) {
   host_view(to, Access::Overwrite).copy_(from);
-  if (start_upload) prefetch(region_of(to, Access::Read));
+  if (start_upload && device_at(to.get_device()).runs_shaders) {
+    prefetch(region_of(to, Access::Read));
+  }
 }
 
 void copy_between(const Tensor& to, const Tensor& from) {

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pytest
 import torch
 import torch_polydev
+
 from support import BACKENDS
 
 

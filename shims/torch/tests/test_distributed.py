@@ -9,9 +9,10 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from support import on
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
+
+from support import on
 
 
 def collectives(rank: int) -> None:

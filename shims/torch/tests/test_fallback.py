@@ -3,8 +3,9 @@
 import pytest
 import torch
 import torch_polydev
-from support import on
 from torch_polydev import report, reset_report
+
+from support import on
 
 pytestmark = on("opencl", "wgpu", "cuda")
 
@@ -21,6 +22,13 @@ def test_a_chain_moves_nothing_until_a_kernel_needs_its_result(device: torch.dev
     assert report().fell_back == {"cos": 1, "cumsum": 1, "sin": 1, "sort": 1}
     assert report().on_device == {"add": 1, "fill_": 1}
     assert "downloaded 4,000" in str(report())
+
+
+def test_only_a_non_blocking_copy_uploads_at_once(device: torch.device) -> None:
+    torch.ones(1000).to(device)
+    assert moved() == (0, 0)
+    torch.ones(1000).to(device, non_blocking=True)
+    assert moved() == (4000, 0)
 
 
 def test_weights_are_downloaded_once_however_the_sides_alternate(device: torch.device) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import pytest
 import torch
-from support import floats_that_fell_back, on
 from torch import Tensor
 from torch.nn import functional as F
+
+from support import floats_that_fell_back, on
 
 pytestmark = on("opencl", "opencl-unified", "wgpu", "cuda")
 
@@ -36,6 +37,8 @@ CASES: dict[str, Case] = {
     ),
     "deep matmul": (lambda a, b: a @ b / 100, [(2, 70_000), (70_000, 3)]),
     "batched matmul": (lambda a, b: a @ b.mT, [(2, 3, 33, 17), (3, 35, 17)]),
+    "longest row": (lambda a: (a.log_softmax(0), F.layer_norm(a, a.shape)), [(349_000,)]),
+    "largest window": (lambda a: (F.avg_pool2d(a, 179), F.max_pool2d(a, 179)), [(1, 180, 179)]),
     "softmax": (lambda a: (a.softmax(1), (a * 50).log_softmax(2)), [(3, 70, 41)]),
     "layer norm": (
         lambda a, w, b: F.layer_norm(a[1:] + 10, (131,), w, b),

@@ -8,6 +8,7 @@ import timm
 import torch
 import torch_polydev
 import transformers
+
 from support import floats_that_fell_back, on
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

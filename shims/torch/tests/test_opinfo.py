@@ -1,5 +1,6 @@
 """PyTorch's own database of ops, run in float32 on the CPU and on the device."""
 
+import tomllib
 import warnings
 from collections.abc import Callable
 from itertools import islice
@@ -7,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-import tomllib
 import torch
 import torch_polydev
-from support import on
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
+
+from support import on
 
 KNOWN = tomllib.loads(Path(__file__).with_name("opinfo_failures.toml").read_text())
 ENTRIES = {

@@ -2,9 +2,10 @@
 
 import pytest
 import torch
-from support import BACKENDS, on, run_python
 from torch.utils.data import DataLoader, TensorDataset
 from torch_polydev import polydev
+
+from support import BACKENDS, on, run_python
 
 
 def test_it_is_the_accelerator(device: torch.device) -> None:

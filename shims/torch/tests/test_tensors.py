@@ -7,10 +7,11 @@ from typing import Any
 
 import pytest
 import torch
-from support import on
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 from torch_polydev import polydev
+
+from support import on
 
 DTYPES = [
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),

@@ -38,7 +38,7 @@ constexpr Formula kFormulas[] = {
     {"maximum", "maximum.out clamp_min.Tensor_out", "aa", "larger(a, b)"},
     {"minimum", "minimum.out clamp_max.Tensor_out", "aa", "smaller(a, b)"},
     {"clamp", "clamp.out hardtanh hardtanh_ hardtanh.out", "f", "smaller(larger(a, s), t)"},
-    {"clamp_between", "clamp.Tensor_out", "fff", "smaller(larger(a, b), c)"},
+    {"clamp_between", "clamp.Tensor_out", "fnn", "smaller(larger(a, b), c)"},
     {"clamp_min", "clamp_min.out relu relu_", "f", "larger(a, s)"},
     {"clamp_max", "clamp_max.out", "f", "smaller(a, s)"},
     {"leaky_relu", "leaky_relu.out", "f", "select(a * s, a, a > 0.0)"},

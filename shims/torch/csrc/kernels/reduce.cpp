@@ -110,11 +110,13 @@ Kernel spread(std::string_view last_step) {
 
 Results norm(const Call& call) {
   float order = to_float(call["ord"].toScalar());
-  require(order != 0 && !std::isnan(order));
+  require(!std::isnan(order));
   Operands it(call);
   auto number = [](float value) { return at::scalar_tensor(value, at::kFloat); };
-  // A power of a lone element could overflow where its norm does not.
-  if (std::isinf(order) || order == 1 || it.length == 1) {
+  if (order == 0) {
+    reduce(Reduction::Sum, it.kept, map("ne", at::empty_like(it.input), {it.input, number(0)}));
+  } else if (std::isinf(order) || order == 1 || it.length == 1) {
+    // A power of a lone element could overflow where its norm does not.
     Reduction operation = std::isfinite(order) ? Reduction::Sum
                           : order > 0          ? Reduction::Largest
                                                : Reduction::Smallest;
