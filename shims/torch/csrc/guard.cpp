@@ -74,7 +74,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   void synchronizeStream(const c10::Stream& stream) const override {
     check(polydev_stream_synchronize(stream_of(stream)));
   }
-  void waitStream(const c10::Stream& waiter, const c10::Stream& source) const override {
+  /// It is not marked `override`, since torch 2.14 does not declare it.
+  void waitStream(const c10::Stream& waiter, const c10::Stream& source) const {
     c10::Event event(kPolydev);
     event.record(source);
     event.block(waiter);
@@ -83,7 +84,9 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   void record(void** event, const c10::Stream& stream, DeviceIndex,
               c10::EventFlag flag) const override {
     polydev_event* recorded = nullptr;
-    check(polydev_event_record(stream_of(stream), flag & c10::EventFlag::TIMING, &recorded));
+    // The lowest bit asks for timing. Its name differs between releases of torch.
+    bool timed = static_cast<int>(flag) & 1;
+    check(polydev_event_record(stream_of(stream), timed, &recorded));
     destroyEvent(std::exchange(*event, recorded), 0);
   }
   void destroyEvent(void* event, DeviceIndex) const noexcept override {
