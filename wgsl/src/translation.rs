@@ -18,8 +18,9 @@ pub enum Dialect {
 ///   `min_bytes` bytes.
 /// - Any other binding is a global pointer, aligned to `alignment`, and then the length of the
 ///   bound slice in bytes as a `u64`, at least `min_bytes`. Bindings may overlap.
-/// - Six `u32` come last: x, y and z of this launch's first workgroup, then x, y and z of the
-///   number of workgroups in the whole grid. A large grid can so be split into several launches.
+/// - One value of eight `u32` comes last, since some drivers pay for each parameter: x, y and z of
+///   this launch's first workgroup and a zero, then x, y and z of the number of workgroups in the
+///   whole grid and a zero. A large grid can so be split into several launches.
 ///
 /// The local size of a launch must be [`Shader::workgroup_size`](crate::Shader::workgroup_size).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -95,14 +95,13 @@ fn launch_translated(
     for first in
         starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])))
     {
-        let place =
-            [first, total].map(|numbers| numbers.map(|number| (number as u32).to_ne_bytes()));
-        let mut args = SmallVec::<[_; 24]>::new();
+        let place = [first, total].map(|[x, y, z]| [x as u32, y as u32, z as u32, 0]);
+        let mut args = SmallVec::<[_; 16]>::new();
         for (bound, length) in bound.iter().zip(&lengths) {
             args.push(bound.arg());
             args.extend(length.as_ref().map(|length| Arg::Value(length)));
         }
-        args.extend(place.as_flattened().iter().map(|number| Arg::Value(number)));
+        args.push(Arg::Value(bytemuck::bytes_of(&place)));
         let grid = [0, 1, 2]
             .map(|axis| most[axis].min(total[axis] - first[axis]) * workgroup[axis] as usize);
         launch(&call.lane, &Launch::new(program, &args, grid, Some(workgroup)))?;

@@ -244,7 +244,7 @@ fn awkward_names() -> Case {
         const M_PI = array(3, 4);
         fn barrier(local: i32, global: i32) -> i32 { let half = local; return half + global; }
         fn add_i32(t2: i32) -> i32 { let t2_ = t2; { let t2 = t2_ + 1; return t2 + t2_; } }
-        fn 二倍(first_x: i32) -> i32 { var u03b8 = first_x; var goto_ = θ; return u03b8 * goto_; }
+        fn 二倍(grid: i32) -> i32 { var u03b8 = grid; var goto_ = θ; return u03b8 * goto_; }
         fn printf(void: float4) -> i32 { return void.int + void._int * void.int_ - void.x; }";
     table! { "awkward_names", declarations,
         "barrier(threadIdx, M_PI[i(1)])" => 5,

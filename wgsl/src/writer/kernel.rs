@@ -5,6 +5,7 @@ use naga::{AddressSpace, Barrier, Binding, BuiltIn, Handle, Scalar, Type, TypeIn
 
 use super::Body;
 use super::globals::Global;
+use crate::Dialect;
 use crate::library::Value;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -13,13 +14,16 @@ impl Body<'_, '_> {
     /// Writes the entry point, with the parameters that [`crate::Translation`] describes.
     pub(super) fn kernel(mut self, name: &str) -> String {
         let ([x, y, z], invocations) = (self.size(), self.program.shader.invocations());
+        if self.library.dialect == Dialect::CudaC {
+            self.line("typedef struct { u32 s0, s1, s2, s3, s4, s5, s6, s7; } uint8;");
+            self.line("");
+        }
         self.line(self.library.dialect.pick(
             format!("extern \"C\" __global__ void __launch_bounds__({invocations}) {name}("),
             format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {name}("),
         ));
         self.binding_parameters();
-        self.line("u32 first_x, u32 first_y, u32 first_z,");
-        self.line("u32 groups_x, u32 groups_y, u32 groups_z");
+        self.line("uint8 grid /* s0 to s2: the first workgroup; s4 to s6: how many in all */");
         self.line(") {");
 
         self.declare_globals();
@@ -186,7 +190,7 @@ impl Body<'_, '_> {
         match input {
             BuiltIn::LocalInvocationId => self.local_id(axis),
             BuiltIn::WorkGroupId => group,
-            BuiltIn::NumWorkGroups => format!("groups_{}", AXES[axis]),
+            BuiltIn::NumWorkGroups => format!("grid.s{}", 4 + axis),
             BuiltIn::GlobalInvocationId if size == 1 => group,
             BuiltIn::GlobalInvocationId => format!("({group}) * {size}u + {}", self.local_id(axis)),
             other => unreachable!("{other:?} is refused before translation"),
@@ -197,7 +201,7 @@ impl Body<'_, '_> {
         let name = AXES[axis];
         let in_launch = (self.library.dialect)
             .pick(format!("blockIdx.{name}"), format!("(u32)get_group_id({axis})"));
-        format!("first_{name} + {in_launch}")
+        format!("grid.s{axis} + {in_launch}")
     }
 
     fn local_id(&self, axis: usize) -> String {
