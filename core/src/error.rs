@@ -99,7 +99,9 @@ pub enum Error {
         cause: DeviceError,
     },
     /// The context belongs to the parent of this process.
-    #[error("{device} was opened before fork, and cannot be used in the child; fork before opening it")]
+    #[error(
+        "{device} was opened before fork, and cannot be used in the child; fork before opening it"
+    )]
     #[non_exhaustive]
     Forked {
         /// The device.
