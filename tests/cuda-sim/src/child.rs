@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use crate::harness::install_without;
 
@@ -56,9 +56,12 @@ impl Child {
     }
 
     /// Runs `body` there, and panics unless the child exits with 0 and none of its threads panics.
+    /// It is skipped on a machine that cannot compile the simulator's kernels.
     #[track_caller]
     pub fn run(self, body: impl FnOnce()) {
-        if let Some(output) = self.output(body) {
+        if has_compiler()
+            && let Some(output) = self.output(body)
+        {
             let errors = String::from_utf8_lossy(&output.stderr);
             let passed = output.status.success() && !errors.contains("panicked");
             assert!(passed, "the child ended with {}\n{errors}", output.status);
@@ -102,6 +105,22 @@ impl Child {
         assert!(started, "the child did not reach its body: {output:?}");
         output
     }
+}
+
+/// The simulator runs kernels through g++. Without it, this says once that its tests are left out.
+fn has_compiler() -> bool {
+    static FOUND: OnceLock<bool> = OnceLock::new();
+    *FOUND.get_or_init(|| {
+        let found = Command::new("g++").arg("--version").output().is_ok();
+        if !found {
+            let required =
+                std::env::var_os("POLYDEV_TEST_REQUIRE").is_some_and(|it| !it.is_empty());
+            assert!(!required, "the simulated CUDA driver needs g++");
+            let _ =
+                std::io::stderr().write_all(b"SKIPPED: tests on the simulator: there is no g++\n");
+        }
+        found
+    })
 }
 
 fn is_setting(variable: &OsStr) -> bool {
