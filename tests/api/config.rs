@@ -154,3 +154,15 @@ fn a_file_that_was_only_found_loads_no_code_and_writes_no_file() {
         );
     });
 }
+
+#[test]
+fn the_manuals_file_is_read_and_its_table_has_only_real_keys() {
+    let page = include_str!("../../docs/configuration.md");
+    let example = page.split("```").find_map(|block| block.strip_prefix("toml")).unwrap();
+    let config = from_bytes(example).unwrap();
+    assert_eq!(config.options.memory_limit, Some(MemoryLimit::Percent(80.0)));
+
+    let table = page.lines().skip_while(|line| !line.starts_with("| Key")).skip(2);
+    let keys: Vec<_> = table.map_while(|row| row.split('`').nth(1)).collect();
+    assert!(keys.len() > 5 && keys.iter().all(|key| config.get(key).is_ok()), "{keys:?}");
+}
