@@ -91,8 +91,8 @@ impl Header {
         if content.bytes().filter(|&byte| byte == delimiter).nth(MAX_COLUMNS).is_some() {
             return Ok(header);
         }
-        if let Some((_, record)) = Records::new(content, delimiter).next()? {
-            for (position, cell) in record.iter().map(clean).enumerate() {
+        if let Some(record) = Records::new(content, delimiter).next()? {
+            for (position, cell) in record.cells.iter().map(clean).enumerate() {
                 let name = cell.trim_start_matches(['#', ' ']).to_lowercase();
                 let name = name.replace([' ', '-'], "_");
                 match Column::named(&name) {

@@ -18,8 +18,10 @@
 mod formula;
 mod header;
 mod number;
+mod quotes;
 mod row;
 mod table;
 mod text;
+mod unread;
 
 pub use table::Table;

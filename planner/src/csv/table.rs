@@ -9,8 +9,10 @@ use csv::StringRecord;
 
 use super::formula::{escape, unescape};
 use super::header::{Column, Header};
+use super::quotes;
 use super::row::Row;
-use super::text::{self, Records, excerpt};
+use super::text::{self, Record, Records, excerpt};
+use super::unread::Lines;
 use crate::{Buffer, Error, Plan, Problem, Result};
 
 const MAX_BUFFERS: usize = 4_000_000;
@@ -58,9 +60,17 @@ impl Table {
         let (mut buffers, mut lines) = (Vec::new(), Vec::new());
         let mut other_cells = StringRecord::new();
         let mut records = Records::new(body, header.delimiter);
-        records.next()?;
-        while let Some((below_header, record)) = records.next()? {
-            let line = header.line + below_header;
+        let (mut comments, mut within_cells) = (Lines::default(), Lines::default());
+        while let Some(Record { line, text, cells: record }) = records.next()? {
+            let line = header.line + line;
+            let further =
+                quotes::further_lines(text, header.delimiter).map_err(|(below, reason)| {
+                    Error::Csv { line: line + below, reason: reason.into() }
+                })?;
+            within_cells.add(line + 1..=line + further);
+            if line == header.line {
+                continue;
+            }
             let refuse = |reason| Error::Csv { line, reason };
             if buffers.len() == MAX_BUFFERS || other_cells.len() > MAX_OTHER_CELLS {
                 return Err(refuse(format!(
@@ -70,12 +80,21 @@ impl Table {
             let row = Row { header: &header, record };
             match row.buffer() {
                 Ok(buffer) => buffers.push(buffer),
-                Err(_) if record[0].trim_start().starts_with("# ") => continue,
+                Err(_) if record[0].trim_start().starts_with("# ") => {
+                    comments.add(line..=line);
+                    continue;
+                }
                 Err(reason) => return Err(refuse(reason)),
             }
             lines.push(line);
             other_cells.extend(header.others.iter().map(|&(at, _)| unescape(row.cell_at(at))));
         }
+        let unread = [
+            (titles(&text, &header), "ignored, being above the header"),
+            (comments, "ignored as a comment"),
+            (within_cells, "read as part of a quoted cell from an earlier line, and not as a row"),
+        ];
+        warnings.extend(unread.iter().filter_map(|(lines, why)| lines.warning(why)));
         refuse_duplicates(&buffers, &lines)?;
         refuse_totals(&buffers, &lines)?;
         let problem = Problem::new(buffers).map_err(|error| match error {
@@ -143,6 +162,17 @@ impl Table {
         }
         Ok(writer.flush()?)
     }
+}
+
+/// The lines above the header that have any content.
+fn titles(text: &str, header: &Header) -> Lines {
+    let is_blank = |letter: char| letter.is_whitespace() || letter == char::from(header.delimiter);
+    let mut titles = Lines::default();
+    for (line, _) in (1..header.line).zip(text.lines()).filter(|(_, it)| !it.chars().all(is_blank))
+    {
+        titles.add(line..=line);
+    }
+    titles
 }
 
 fn refuse_duplicates(buffers: &[Buffer], lines: &[u64]) -> Result<()> {

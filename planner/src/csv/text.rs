@@ -61,22 +61,31 @@ impl<'a> Records<'a> {
         Self { text, reader, record: StringRecord::new() }
     }
 
-    /// The next record, and the line of the text on which it starts, counted from 0.
-    pub(super) fn next(&mut self) -> Result<Option<(u64, &StringRecord)>> {
+    /// The next record.
+    pub(super) fn next(&mut self) -> Result<Option<Record<'_>>> {
         loop {
             // The reader's position is before the empty lines that it is about to skip.
             let position = self.reader.position();
-            let rest = &self.text.as_bytes()[position.byte() as usize..];
-            let line =
-                position.line() - 1 + rest.iter().take_while(|&&b| b == b'\n').count() as u64;
+            let rest = &self.text[position.byte() as usize..];
+            let start = self.text.len() - rest.trim_start_matches('\n').len();
+            let line = position.line() - 1 + (start as u64 - position.byte());
             if !self.reader.read_record(&mut self.record).map_err(io::Error::from)? {
                 return Ok(None);
             }
             if !self.record.as_slice().trim().is_empty() {
-                return Ok(Some((line, &self.record)));
+                let text = &self.text[start..self.reader.position().byte() as usize];
+                return Ok(Some(Record { line, text, cells: &self.record }));
             }
         }
     }
+}
+
+pub(super) struct Record<'a> {
+    /// The line of the text on which it starts, counted from 0.
+    pub(super) line: u64,
+    /// As it is written.
+    pub(super) text: &'a str,
+    pub(super) cells: &'a StringRecord,
 }
 
 /// A cell without the spaces around it. After a space the CSV reader takes quotes for content, so

@@ -154,3 +154,32 @@ fn several_arenas_add_a_column_that_cannot_be_mistaken_for_one_arena() {
         read(output).unwrap_err().starts_with("line 3: an offset can be fixed only in arena 0")
     );
 }
+
+#[test]
+fn a_stray_quote_never_swallows_later_rows() {
+    for (rows, line) in [
+        ("a,0,2,8,\"first\nb,0,2,8,x\nc,0,2,8,y\n", 2),
+        ("a,0,2,8,\"first\nb,0,2,8,x\nc,0,2,8,\"third\"\n", 2),
+        ("a,0,2,8,x\n\n# a note,\"open\nb,0,2,8,x\n", 4),
+        ("\"a\nb\",0,2,8,\"a \"\"word\"\"\nc,0,2,8,x\n", 3),
+        ("a,0,2,\"80", 2),
+    ] {
+        let message = read(format!("id,lower,upper,size,note\n{rows}")).unwrap_err();
+        assert!(message.starts_with(&format!("line {line}: a quote opens here")), "{message}");
+    }
+    let message = read("id,lower,upper,size,\"note\na,0,2,8,x\n").unwrap_err();
+    assert!(message.starts_with("line 1: a quote opens here"), "{message}");
+}
+
+#[test]
+fn every_line_that_is_not_read_as_a_row_is_named() {
+    let text =
+        "Title\nz,0,1,8\n,,,\nid,lower,upper,size\n# b,0,1,x\n\"a\nc,0,1,8\nd\",0,1,8\n# end\n";
+    let expected = [
+        "lines 1 to 2: ignored, being above the header",
+        "lines 5, 9: ignored as a comment",
+        "lines 7 to 8: read as part of a quoted cell from an earlier line, and not as a row",
+    ];
+    assert_eq!(read(text).unwrap().warnings(), expected);
+    assert!(read(format!("\n{HEADER}\n\"a\",0,1,8\n,,,\n")).unwrap().warnings().is_empty());
+}
