@@ -5,6 +5,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+/// A longer cell sticks out of its column, and does not widen every other row.
+const WIDEST_COLUMN: usize = 120;
+
 /// Prints `report` as one JSON object, or else as text.
 pub(crate) fn print(report: &(impl Serialize + Display), json: bool) -> anyhow::Result<()> {
     let text = if json { serde_json::to_string(report)? + "\n" } else { report.to_string() };
@@ -27,7 +30,8 @@ pub(crate) fn printable(text: &str) -> String {
 /// Rows in aligned columns. The first `left` columns are set left, and the rest right.
 pub(crate) fn table(rows: &[Vec<String>], left: usize) -> String {
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| cell.chars().count().min(WIDEST_COLUMN)).max()
     };
     let widths: Vec<_> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {

@@ -1,6 +1,8 @@
 //! Config from a TOML file.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use toml::Spanned;
@@ -10,14 +12,19 @@ use super::{Config, locate};
 use crate::{Error, Result};
 
 const FOUND_FILE: &str = "polydev.toml";
+const MOST_BYTES: u64 = 1 << 20;
 
 impl Config {
     /// The defaults, then the TOML file at `path`. Paths in it count from its folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let name = path.display().to_string();
-        let bytes =
-            std::fs::read(path).map_err(|error| locate(&format!("cannot read {name}"), &error))?;
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|it| it.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| locate(&format!("cannot read {name}"), &error))? as u64 > MOST_BYTES
+        {
+            return Err(locate(&name, &"a config file may have at most 1 MiB"));
+        }
         let mut config = parse(&name, &decode(&bytes))?;
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));

@@ -166,3 +166,13 @@ fn the_manuals_file_is_read_and_its_table_has_only_real_keys() {
     let keys: Vec<_> = table.map_while(|row| row.split('`').nth(1)).collect();
     assert!(keys.len() > 5 && keys.iter().all(|key| config.get(key).is_ok()), "{keys:?}");
 }
+
+#[test]
+fn a_file_is_read_up_to_a_mebibyte() {
+    let padded = |bytes: usize| format!("{CLEAN}#{}", "x".repeat(bytes - CLEAN.len() - 1));
+    assert_eq!(from_bytes(padded(1 << 20)).unwrap(), from_bytes(CLEAN).unwrap());
+    let error = from_bytes(padded((1 << 20) + 1)).unwrap_err().to_string();
+    assert!(error.ends_with("polydev.toml: a config file may have at most 1 MiB"), "{error}");
+    #[cfg(unix)]
+    assert!(Config::from_file("/dev/zero").is_err());
+}

@@ -155,3 +155,13 @@ fn deny_turns_the_degradation_into_a_failure() {
         failure(&polydev(&["demo", "--device", "host"], &[("POLYDEV_ON_UNSUPPORTED", "deny")]), 1);
     assert!(text.contains("pinned-memory is unsupported"), "{text}");
 }
+
+#[test]
+fn a_very_long_name_is_printed_whole_and_widens_no_other_row() {
+    let (name, file) = ("n".repeat(70_000), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, safetensors(&[(&name, "F32", vec![1.0]), ("short", "F32", vec![2.0])]))
+        .unwrap();
+    let output = polydev(&["demo", file.path().to_str().unwrap(), "--device", "host"], &[]);
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && text.contains(&name) && text.len() < 72_000);
+}
