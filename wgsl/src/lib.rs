@@ -24,6 +24,7 @@ mod analysis;
 mod binding;
 mod error;
 mod library;
+mod limits;
 mod needs;
 mod shader;
 mod syntax;

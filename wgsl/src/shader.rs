@@ -8,8 +8,9 @@ use naga::compact::{KeepUnused, compact};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, Module, Override, ShaderStage};
 
+use crate::analysis::depth;
 use crate::error::with_causes;
-use crate::{Binding, Dialect, Error, Needs, Translation, binding, writer};
+use crate::{Binding, Dialect, Error, Needs, Translation, binding, limits, writer};
 
 /// naga recurses as deeply as a shader nests, which can overflow a thread's default stack.
 const STACK_BYTES: usize = 256 << 20;
@@ -22,6 +23,7 @@ pub struct Shader {
     pub(crate) info: ModuleInfo,
     bindings: Vec<Binding>,
     needs: Needs,
+    branch_depth: u32,
 }
 
 impl Shader {
@@ -33,16 +35,19 @@ impl Shader {
     /// # Errors
     ///
     /// The source is not valid WGSL, the entry point or an override is not found, an override
-    /// lacks a value, or the entry point uses a resource that is not a buffer.
+    /// lacks a value, the entry point uses a resource that is not a buffer, or the source is beyond
+    /// the limits on length and nesting.
     pub fn parse(
         source: &str,
         entry: Option<&str>,
         overrides: &[(String, f64)],
     ) -> Result<Self, Error> {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
+        limits::check_text(source)?;
         on_large_stack(|| {
             let mut module = naga::front::wgsl::parse_str(source)
                 .map_err(|error| Error::from_parse(&error, source))?;
+            limits::check_module(&module, source)?;
             let info = validate(&module, source)?;
             let index = find_entry_point(&module, entry)?;
             let bindings = binding::reflect(&module, info.get_entry_point(index), source)?;
@@ -51,8 +56,8 @@ impl Shader {
             let mut module = apply_overrides(&module, &info, overrides, source)?;
             compact(&mut module, KeepUnused::No);
             let info = validate(&module, source)?;
-            let needs = Needs::of(&module, &info);
-            Ok(Self { source: source.to_owned(), module, info, bindings, needs })
+            let (needs, branch_depth) = (Needs::of(&module, &info), depth::of(&module));
+            Ok(Self { source: source.to_owned(), module, info, bindings, needs, branch_depth })
         })
     }
 
@@ -85,6 +90,12 @@ impl Shader {
     /// What a device must have to run it.
     pub fn needs(&self) -> Needs {
         self.needs
+    }
+
+    /// How deeply its branches may nest once a driver has inlined its calls. Each `else if`, each
+    /// `case` and each early exit counts as a level.
+    pub fn branch_depth(&self) -> u32 {
+        self.branch_depth
     }
 
     /// The IR of the one entry point, for the wgpu backend. It changes with naga's version.

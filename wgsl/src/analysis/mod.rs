@@ -1,6 +1,7 @@
 //! Questions about a shader that decide how it is written. Nothing here produces C.
 
 pub(crate) mod barriers;
+pub(crate) mod depth;
 pub(crate) mod stack;
 pub(crate) mod support;
 pub(crate) mod termination;
@@ -19,7 +20,7 @@ fn functions(shader: &Shader) -> impl Iterator<Item = (&Function, &FunctionInfo)
 }
 
 /// The blocks directly inside a statement.
-fn children(statement: &Statement) -> Vec<&Block> {
+pub(crate) fn children(statement: &Statement) -> Vec<&Block> {
     match statement {
         Statement::Block(block) => vec![block],
         Statement::If { accept, reject, .. } => vec![accept, reject],

@@ -1,6 +1,7 @@
 //! What can be checked with no device. `tests/shaders` in the workspace runs the translations.
 
 mod errors;
+mod limits;
 mod output;
 mod reflection;
 
