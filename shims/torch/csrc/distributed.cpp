@@ -1,5 +1,7 @@
 // Collectives. The process group's CPU backend runs each on CPU tensors, and what it wrote goes to
-// the host copies when it has finished.
+// the host copies when it is waited for, or else when those are next used.
+
+#include <c10/util/ScopeExit.h>
 
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
@@ -9,6 +11,9 @@
 namespace torch_polydev {
 namespace {
 
+/// Whether this thread is copying a collective's results, which is a use of their regions too.
+thread_local bool delivering = false;
+
 /// The tensors of one collective. They are copies, since it runs on after the op has returned,
 /// while kernels may use the rest of a storage.
 class Exchange {
@@ -16,7 +21,8 @@ class Exchange {
   Tensor send(const Tensor& tensor, bool written) {
     if (!on_polydev(tensor)) return tensor;
     Tensor copy = host_view(tensor, Access::Read).clone(at::MemoryFormat::Contiguous);
-    pairs_.push_back({tensor, copy, written});
+    bool lands = written && tensor.numel() != 0;
+    pairs_.push_back({tensor, copy, lands ? region_of(tensor, Access::Read) : Region{}});
     return copy;
   }
 
@@ -31,24 +37,96 @@ class Exchange {
     return value;
   }
 
-  void finish() {
+  bool writes(const Region& region) const {
+    return std::ranges::any_of(pairs_, [&](const Pair& pair) {
+      const Region& own = pair.written;
+      return own.block == region.block && own.offset < region.offset + region.bytes &&
+             region.offset < own.offset + own.bytes;
+    });
+  }
+
+  /// Copies what has arrived so far. After the `last` time, this does nothing.
+  void deliver(bool last) {
     std::lock_guard lock(mutex_);
     if (finished_) return;
+    delivering = true;
+    auto done = c10::make_scope_exit([] { delivering = false; });
     for (const Pair& pair : pairs_) {
-      if (pair.written) host_view(pair.original, Access::Overwrite).copy_(pair.copy);
+      if (pair.written.block) host_view(pair.original, Access::Overwrite).copy_(pair.copy);
     }
-    finished_ = true;
+    finished_ = last;
   }
+
+  void finish() { deliver(true); }
+  bool is_finished() const { return finished_; }
 
  private:
   struct Pair {
     Tensor original, copy;
-    bool written;
+    /// It has no block if the collective only reads the tensor.
+    Region written;
   };
 
   std::vector<Pair> pairs_;
   std::mutex mutex_;
-  bool finished_ = false;
+  std::atomic<bool> finished_ = false;
+};
+
+/// The collectives that nobody has waited for. On the CPU their results appear all the same.
+class Unwaited {
+ public:
+  /// A receive does not say that it has finished until it is waited for, and is cancelled with its
+  /// last reference. So it is watched only while the caller holds it.
+  void add(const c10::intrusive_ptr<c10d::Work>& work, std::shared_ptr<Exchange> exchange,
+           bool receives) {
+    for (const Entry& entry : entries()) entry.update(/*is_needed=*/false);
+    std::lock_guard lock(mutex_);
+    entries_.push_back({std::move(exchange), receives ? nullptr : work, Weak(work)});
+    before_use = [](const Region& region) { forever<Unwaited>().deliver_to(region); };
+  }
+
+  /// Lets go of the tensors of those that have finished.
+  void prune() { entries(); }
+
+ private:
+  using Weak = c10::weak_intrusive_ptr<c10d::Work>;
+
+  struct Entry {
+    std::shared_ptr<Exchange> exchange;
+    c10::intrusive_ptr<c10d::Work> collective;
+    Weak receive;
+
+    bool has_failed() const {
+      return collective && collective->isCompleted() && collective->exception();
+    }
+
+    void update(bool is_needed) const {
+      bool over = collective ? collective->isCompleted() && !has_failed() : receive.expired();
+      if (over || (is_needed && !collective)) exchange->deliver(over);
+    }
+  };
+
+  void deliver_to(const Region& region) {
+    if (delivering) return;
+    for (const Entry& entry : entries()) {
+      if (entry.exchange->writes(region)) entry.update(/*is_needed=*/true);
+    }
+  }
+
+  /// Those that are still open. The rest are forgotten.
+  std::vector<Entry> entries() {
+    std::vector<Entry> all;  // It outlives the lock, since freeing a tensor may need Python's.
+    std::lock_guard lock(mutex_);
+    all.swap(entries_);
+    std::ranges::copy_if(all, std::back_inserter(entries_), [](const Entry& entry) {
+      return !entry.exchange->is_finished() && !entry.has_failed();
+    });
+    if (entries_.empty()) before_use = nullptr;
+    return entries_;
+  }
+
+  std::mutex mutex_;
+  std::vector<Entry> entries_;
 };
 
 class Work final : public c10d::Work {
@@ -61,6 +139,7 @@ class Work final : public c10d::Work {
   bool wait(std::chrono::milliseconds timeout) override {
     bool done = inner_->wait(timeout);
     if (done) exchange_->finish();
+    forever<Unwaited>().prune();
     return done;
   }
 
@@ -110,8 +189,10 @@ void collective(const c10::OperatorHandle& op, Stack* stack) {
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
   for (IValue& result : last(*stack, schema.returns().size())) {
     if (result.isCustomClass()) {
-      result = c10::intrusive_ptr<c10d::Work>(
-          c10::make_intrusive<Work>(result.toCustomClass<c10d::Work>(), exchange));
+      auto work = result.toCustomClass<c10d::Work>();
+      bool receives = schema.name().starts_with("c10d::recv");
+      if (schema.name() != "c10d::send") forever<Unwaited>().add(work, exchange, receives);
+      result = c10::intrusive_ptr<c10d::Work>(c10::make_intrusive<Work>(std::move(work), exchange));
     } else {
       result = exchange->originals_of(std::move(result));
     }

@@ -88,7 +88,20 @@ void record_stream(Tensor&, c10::Stream) {}
 /// `nn.TransformerEncoder` turns its input into a nested tensor if this says that it can.
 bool can_nest(const Tensor&, const Tensor&) { return false; }
 
+/// Where this is false, `Module.to` makes new parameters, which unties those that were shared.
+bool can_shallow_copy(const Tensor& self, const Tensor& from) {
+  auto is_plain = [](const Tensor& tensor) {
+    return (on_polydev(tensor) || tensor.is_cpu() || tensor.is_cuda()) &&
+           tensor.layout() == at::kStrided && !tensor.is_quantized() && !tensor.is_nested();
+  };
+  return is_plain(self) && is_plain(from);
+}
+
 }  // namespace
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
+  library.impl("_has_compatible_shallow_copy_type", can_shallow_copy);
+}
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("empty.memory_format", empty);
@@ -100,6 +113,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                static_cast<Tensor& (*)(Tensor&, c10::Storage)>(at::native::set_));
   library.impl("set_.source_Storage_storage_offset", set_view);
   library.impl("set_.source_Tensor", set_tensor);
+  library.impl("_has_compatible_shallow_copy_type", can_shallow_copy);
   library.impl("is_set_to", at::native::is_set_to);
   library.impl("record_stream", record_stream);
   library.impl("_nested_tensor_from_mask_left_aligned", can_nest);

@@ -91,12 +91,15 @@ c10::Allocator& allocator() { return forever<Allocator>(); }
 Region region_at(const void* pointer, size_t bytes) {
   auto& blocks = forever<Blocks>();
   auto address = reinterpret_cast<uintptr_t>(pointer);
-  std::lock_guard lock(blocks.mutex);
+  std::unique_lock lock(blocks.mutex);
   auto after = blocks.live.upper_bound(address);
   Block* block = after == blocks.live.begin() ? nullptr : std::prev(after)->second;
   TORCH_CHECK(block != nullptr && address + bytes <= block->address + block->bytes,
               "a polydev tensor lies outside its storage, which may have been resized or freed");
-  return {block, address - block->address, bytes};
+  lock.unlock();
+  Region region{block, address - block->address, bytes};
+  if (auto* notify = before_use.load()) notify(region);
+  return region;
 }
 
 Region region_of(const Tensor& tensor, Access access) {

@@ -29,6 +29,9 @@ struct Block {
 
 c10::Allocator& allocator();
 
+/// Unless null, this sees each region before it is used, and brings in what is on its way there.
+inline std::atomic<void (*)(const Region&)> before_use = nullptr;
+
 Region region_at(const void* address, size_t bytes);
 
 /// From the first element of `tensor`, which has some, to its last.

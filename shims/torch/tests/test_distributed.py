@@ -50,6 +50,27 @@ def collectives(rank: int) -> None:
     dist.barrier()
 
 
+def unwaited(rank: int) -> None:
+    held, dropped, overwritten = (torch.full((2,), rank + 1.0, device="polydev") for _ in range(3))
+    work = dist.all_reduce(held, async_op=True)
+    dist.all_reduce(dropped, async_op=True)
+    late = dist.all_reduce(overwritten, async_op=True)
+    dist.barrier()
+    assert (held.tolist(), (dropped * 2).tolist()) == ([3, 3], [6, 6])
+    overwritten.fill_(9)
+    assert work is not None
+    assert late is not None
+    late.wait()
+    assert overwritten.tolist() == [9, 9]
+
+    received = torch.zeros(2, device="polydev")
+    receiving = dist.irecv(received, 1 - rank)
+    dist.send(held + rank, 1 - rank)
+    dist.barrier()
+    assert receiving is not None
+    assert received.tolist() == [4 - rank] * 2
+
+
 def fit(model: nn.Module, batches: torch.Tensor) -> list[torch.Tensor]:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
     for batch in batches:
@@ -99,5 +120,6 @@ if __name__ == "__main__":
         "gloo", sys.argv[2], timedelta(minutes=2), world_size=2, rank=int(sys.argv[1])
     )
     collectives(dist.get_rank())
+    unwaited(dist.get_rank())
     data_parallel(dist.get_rank())
     dist.destroy_process_group()

@@ -14,7 +14,7 @@ WORKSPACE = PACKAGE.parents[1]
 
 def test_it_carries_every_file_that_the_build_reads(tmp_path: Path) -> None:
     listing = Path(os.environ.get("TORCH_POLYDEV_LIBRARY", "missing")).with_suffix(".d")
-    if not listing.exists():
+    if not listing.exists() and not os.environ.get("POLYDEV_TEST_REQUIRE"):
         pytest.skip("cargo's list of libpolydev's sources is not beside TORCH_POLYDEV_LIBRARY")
     words = listing.read_text().partition(": ")[2].replace("\\ ", "\0").split()
     sources = [Path(word.replace("\0", " ")).resolve() for word in words]
