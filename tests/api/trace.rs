@@ -1,7 +1,7 @@
 //! The timeline.
 
 use polydev::SyncedMemory;
-use polydev_test_support::{BACKENDS, open};
+use polydev_test_support::{BACKENDS, Child, is_child, open};
 use serde_json::Value;
 
 use crate::kernels::add;
@@ -86,4 +86,66 @@ fn a_trace_that_cannot_be_written_is_an_error_at_open() {
     let mut config = polydev::Config::default().with_device("host");
     config.set("trace", "no/such/folder/trace.json").unwrap();
     assert!(config.open().unwrap_err().to_string().contains("no/such/folder"));
+}
+
+fn trace_to(path: &std::path::Path) -> polydev::Context {
+    let mut config = polydev::Config::default().with_device("host");
+    config.options.trace = Some(path.into());
+    config.open().unwrap()
+}
+
+fn contexts_in(trace: &std::path::Path) -> usize {
+    events(trace).iter().filter(|event| event["name"] == "process_name").count()
+}
+
+/// The names of the files in `folder`, each of which must be a whole trace of one context.
+fn traces_in(folder: &std::path::Path) -> Vec<String> {
+    let files = folder.read_dir().unwrap().map(Result::unwrap);
+    let whole = files.inspect(|file| assert_eq!(contexts_in(&file.path()), 1));
+    let mut names: Vec<_> = whole.map(|file| file.file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn a_second_process_gets_a_trace_of_its_own() {
+    let (folder, work) = (tempfile::tempdir().unwrap(), || drop(trace_to("t.json".as_ref())));
+    if is_child() {
+        return work();
+    }
+    let ours = trace_to(&folder.path().join("t.json"));
+    Child::new().current_dir(folder.path()).run(work);
+    drop(ours);
+    let names = traces_in(folder.path());
+    let [theirs, ours] = &names[..] else { panic!("{names:?}") };
+    assert!(ours == "t.json" && theirs["t.".len()..].replace(".json", "").parse::<u32>().is_ok());
+}
+
+#[test]
+fn each_rank_of_a_job_has_a_trace_and_a_lone_one_keeps_the_name() {
+    let (folder, work) = (tempfile::tempdir().unwrap(), || drop(trace_to("t.json".as_ref())));
+    if is_child() {
+        return work();
+    }
+    for (rank, ranks) in [("0", "2"), ("1", "2"), ("0", "1"), ("0", "1")] {
+        Child::new()
+            .current_dir(folder.path())
+            .env("RANK", rank)
+            .env("WORLD_SIZE", ranks)
+            .run(work);
+    }
+    assert_eq!(traces_in(folder.path()), ["t.json", "t.rank0.json", "t.rank1.json"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_files_of_closed_contexts_do_not_stay_open() {
+    Child::new().run(|| {
+        let open_files = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+        let (folder, before) = (tempfile::tempdir().unwrap(), open_files());
+        (0..50).for_each(|index| drop(trace_to(&folder.path().join(index.to_string()))));
+        assert_eq!((open_files() - before, traces_in(folder.path()).len()), (4, 50));
+        drop(trace_to(&folder.path().join("49")));
+        assert_eq!(contexts_in(&folder.path().join("49")), 2);
+    });
 }

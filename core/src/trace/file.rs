@@ -8,12 +8,19 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use super::claim::claim;
+
 const OPENING: &str = r#"{"displayTimeUnit":"ms","traceEvents":["#;
 const CLOSING: &str = "\n]}\n";
 const FLUSH_BYTES: usize = 64 << 10;
+/// How many files stay open with no context, so that a later one can add to them.
+const MOST_IDLE: usize = 4;
 
 pub(super) struct TraceFile {
+    /// The path that config names.
+    wanted: PathBuf,
     path: PathBuf,
+    process: u32,
     /// Time zero of every event.
     pub(super) epoch: Instant,
     writer: Mutex<Writer>,
@@ -31,16 +38,22 @@ impl TraceFile {
     pub(super) fn open(path: &Path) -> io::Result<Arc<Self>> {
         static OPEN: Mutex<Vec<Arc<TraceFile>>> = Mutex::new(Vec::new());
 
-        let path = std::path::absolute(path)?;
+        let (wanted, process) = (std::path::absolute(path)?, std::process::id());
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(shared) = open.iter().find(|file| file.path == path && path.exists()) {
-            return Ok(shared.clone());
+        // A forked child must not write to its parent's.
+        let known = open.extract_if(.., |file| file.wanted == wanted).next();
+        if let Some(known) = known.filter(|file| file.process == process && file.path.exists()) {
+            return Ok(open.push_mut(known).clone());
         }
-        let mut file = File::create(&path)?;
+        let is_idle = |file: &Arc<Self>| Arc::strong_count(file) == 1;
+        let excess = open.iter().filter(|file| is_idle(file)).count().saturating_sub(MOST_IDLE - 1);
+        open.extract_if(.., |file| is_idle(file)).take(excess).for_each(drop);
+
+        let (mut file, path) = claim(&wanted)?;
         write!(file, "{OPENING}{CLOSING}")?;
         let writer = Mutex::new(Writer { file: Some(file), unwritten: String::new(), events: 0 });
-        open.retain(|file| file.path != path);
-        Ok(open.push_mut(Arc::new(Self { path, epoch: Instant::now(), writer })).clone())
+        let file = Self { wanted, path, process, epoch: Instant::now(), writer };
+        Ok(open.push_mut(Arc::new(file)).clone())
     }
 
     pub(super) fn add(&self, event: &Value) {

@@ -1,5 +1,6 @@
 //! A timeline in Chrome's trace format. Each context is a process in it, and each stream a thread.
 
+mod claim;
 mod file;
 
 use std::path::Path;
