@@ -11,34 +11,55 @@ struct Quirk {
     lacks: &'static [Capability],
     /// Sets [`DeviceInfo::overcommits`].
     overcommits: bool,
+    /// See [`DeviceInfo::max_branch_depth`].
+    max_branch_depth: u32,
     reason: &'static str,
     source: &'static str,
 }
+
+/// A row that changes nothing, for the others to start from.
+const SOUND: Quirk = Quirk {
+    backend: "",
+    driver: "",
+    lacks: &[],
+    overcommits: false,
+    max_branch_depth: u32::MAX,
+    reason: "",
+    source: "",
+};
 
 const QUIRKS: &[Quirk] = &[
     Quirk {
         backend: "opencl",
         driver: "portable computing language",
-        lacks: &[],
         overcommits: true,
         reason: "PoCL accepts allocations beyond its reported memory, and aborts when one is first used",
         source: "seen on PoCL 3.1: the assertion at pocl_util.c:789",
+        ..SOUND
     },
     Quirk {
         backend: "opencl",
         driver: "apple",
         lacks: &[Capability::Timestamps],
-        overcommits: false,
         reason: "Apple's OpenCL can report zero for the time of work on a GPU",
         source: "https://github.com/gprMax/gprMax/issues/382",
+        ..SOUND
     },
     Quirk {
         backend: "opencl",
         driver: "apple",
         lacks: &[Capability::DeviceFill],
-        overcommits: false,
         reason: "Apple's OpenCL has left buffers unfilled after clEnqueueFillBuffer",
         source: "https://github.com/clEsperanto/CLIc/issues/213",
+        ..SOUND
+    },
+    Quirk {
+        backend: "wgpu",
+        driver: "llvmpipe",
+        max_branch_depth: 79,
+        reason: "lavapipe ignores the conditions of branches that nest 80 deep, as in a long `else if`",
+        source: "seen on Mesa 22.3.6 and 26.2.3",
+        ..SOUND
     },
 ];
 
@@ -47,15 +68,21 @@ impl DeviceInfo {
     pub fn apply_quirks(&mut self) -> Vec<(Capability, String)> {
         apply(QUIRKS, self)
     }
+
+    /// The deepest nesting of a shader's branches that its driver compiles correctly.
+    pub fn max_branch_depth(&self) -> u32 {
+        rows_for(QUIRKS, self).into_iter().map(|it| it.max_branch_depth).fold(u32::MAX, u32::min)
+    }
+}
+
+fn rows_for<'a>(table: &'a [Quirk], info: &DeviceInfo) -> Vec<&'a Quirk> {
+    let driver = info.driver.to_lowercase();
+    table.iter().filter(|it| it.backend == info.backend && driver.contains(it.driver)).collect()
 }
 
 fn apply(table: &[Quirk], info: &mut DeviceInfo) -> Vec<(Capability, String)> {
-    let driver = info.driver.to_lowercase();
     let mut removed = Vec::new();
-    for quirk in table {
-        if quirk.backend != info.backend || !driver.contains(quirk.driver) {
-            continue;
-        }
+    for quirk in rows_for(table, info) {
         info.overcommits |= quirk.overcommits;
         for &capability in quirk.lacks {
             if info.capabilities.has(capability) {
@@ -85,9 +112,9 @@ mod tests {
             backend: "acme",
             driver: "flaky",
             lacks: &[Capability::F64, Capability::F16],
-            overcommits: false,
             reason: "rounds wrongly",
             source: "its errata",
+            ..SOUND
         }];
         let mut named = device("acme", "Flaky 1.0");
         let removed = apply(&table, &mut named);

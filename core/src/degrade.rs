@@ -1,8 +1,14 @@
 //! Which capabilities a context has, and the record of what it did without.
 
+use std::collections::HashMap;
+
 use crate::sync::Mutex;
 use crate::trace::Track;
 use crate::{Capability, Degradation, DeviceInfo, Error, OnUnsupported, Options, Result};
+
+/// A cause may name a kernel, and so be one of any number. Those beyond this many share an entry.
+const MOST_CAUSES: usize = 256;
+const FURTHER_CAUSES: &str = "further causes, which are counted together";
 
 pub(crate) struct Degradations {
     device: Box<str>,
@@ -10,8 +16,14 @@ pub(crate) struct Degradations {
     pub(crate) track: Option<Track>,
     /// Capabilities that the driver reported and the context does not use, with the reasons.
     withheld: Vec<(Capability, String)>,
-    /// Each entry with the cause that tells it from others of its capability.
-    record: Mutex<Vec<(String, Degradation)>>,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    entries: Vec<Degradation>,
+    /// Where each is, by its capability and then by the cause that tells it from the others.
+    positions: HashMap<&'static str, HashMap<String, usize>>,
 }
 
 impl Degradations {
@@ -55,13 +67,16 @@ impl Degradations {
             track.degradation(what, reason, used);
         }
         let mut record = self.record.lock();
-        let known = record.iter_mut().find(|(key, seen)| seen.capability == what && key == cause);
-        if let Some((_, seen)) = known {
-            seen.count += 1;
-            return;
+        let Record { entries, positions } = &mut *record;
+        let causes = positions.entry(what).or_default();
+        let is_beyond = causes.len() >= MOST_CAUSES && !causes.contains_key(cause);
+        let (cause, reason) =
+            if is_beyond { (FURTHER_CAUSES, FURTHER_CAUSES) } else { (cause, reason) };
+        if let Some(&position) = causes.get(cause) {
+            return entries[position].count += 1;
         }
-        let degradation = Degradation::new(what, reason.into(), used);
-        record.push((cause.into(), degradation.clone()));
+        causes.insert(cause.into(), entries.len());
+        let degradation = entries.push_mut(Degradation::new(what, reason.into(), used)).clone();
         drop(record);
         let level = match self.policy {
             OnUnsupported::Allow => log::Level::Debug,
@@ -71,6 +86,6 @@ impl Degradations {
     }
 
     pub(crate) fn list(&self) -> Vec<Degradation> {
-        self.record.lock().iter().map(|(_, degradation)| degradation.clone()).collect()
+        self.record.lock().entries.clone()
     }
 }

@@ -355,3 +355,45 @@ fn autocompare_sees_the_bytes_after_the_last_whole_word() {
         assert_eq!(ctx.comparisons()[0].difference, 2.0);
     }
 }
+
+#[test]
+fn a_version_may_write_an_argument_that_the_shader_only_reads() {
+    let kernel = Kernel::new("k")
+        .wgsl(
+            "@group(0) @binding(0) var<storage, read_write> y: u32;
+             @group(0) @binding(1) var<storage, read_write> scratch: array<u32>;
+             @compute @workgroup_size(1) fn main() { y = arrayLength(&scratch); }",
+        )
+        .host(|call| call.write::<u32>(1).map(|scratch| scratch[0] = 7));
+    // SAFETY: both write the one element of the second argument.
+    let kernel = unsafe {
+        kernel
+            .opencl_c("kernel void k(global uint* y, global uint* scratch) { *scratch = 7; }")
+            .cuda_c(
+                r#"extern "C" __global__ void k(unsigned* y, unsigned* scratch) { *scratch = 7; }"#,
+            )
+    };
+    for forced in ["", "k"] {
+        for_each_backend(&[("force_fallback", forced)], |ctx| {
+            let [mut y, mut scratch] =
+                [0, 1u32].map(|it| SyncedMemory::from_slice(ctx, &[it]).unwrap());
+            ctx.launch(&kernel).read_write(&mut y).read_write(&mut scratch).run(1).unwrap();
+            let is_shader = ctx.info().backend == "wgpu" && forced.is_empty();
+            assert_eq!(scratch.to_vec().unwrap(), [if is_shader { 1 } else { 7 }]);
+        });
+    }
+}
+
+#[test]
+fn a_host_version_that_fails_leaves_old_or_new_values_and_no_older_ones() {
+    let kernel = Kernel::new("half").host(|call| {
+        call.write::<u32>(0)?[0] = 9;
+        Err(Error::InvalidArgument("on purpose".into()))
+    });
+    for_each_backend(&[], |ctx| {
+        let mut x = SyncedMemory::from_slice(ctx, &[1u32; 2]).unwrap();
+        ctx.launch(&add()).read_write(&mut x).scalar(1u32).run(2).unwrap();
+        ctx.launch(&kernel).write(&mut x).run(2).unwrap_err();
+        assert!(matches!(x.to_vec().unwrap()[..], [2 | 9, 2]), "{:?}", x.to_vec());
+    });
+}

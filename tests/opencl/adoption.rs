@@ -119,3 +119,19 @@ fn an_unsuitable_buffer_is_refused_and_the_contents_stay() {
         }
     }
 }
+
+#[test]
+fn a_stream_is_not_idle_while_the_frameworks_own_work_waits() {
+    let (Some(_), Some(framework)) = (crate::framework::pocl(&[]), Framework::new(0)) else {
+        return;
+    };
+    let stream = framework.adopt().default_stream();
+    let gate = cl3::event::create_user_event(framework.context).unwrap();
+    unsafe { cl3::command_queue::enqueue_barrier_with_wait_list(framework.queue, 1, &gate) }
+        .unwrap();
+    assert!((0..10).all(|_| !stream.is_idle().unwrap()));
+    cl3::event::set_user_event_status(gate, cl3::event::CL_COMPLETE).unwrap();
+    while !stream.is_idle().unwrap() {
+        std::thread::yield_now();
+    }
+}

@@ -15,7 +15,7 @@ use cl3::platform::get_platform_ids;
 use cl3::program::{build_program, create_program_with_source, release_program};
 use cl3::types::{cl_buffer_region, cl_command_queue, cl_context, cl_device_id, cl_mem};
 use polydev::{Context, Kernel, Options};
-use polydev_test_support::open;
+use polydev_test_support::{open, skip};
 
 /// A context and a queue that polydev did not make.
 pub(crate) struct Framework {
@@ -101,11 +101,14 @@ pub(crate) fn increment() -> Kernel {
     unsafe { Kernel::new("increment").opencl_c(source) }
 }
 
-/// Opens the first device if it is PoCL's. On another driver, says that the test is skipped.
+/// Opens the first device if it is PoCL's. On another driver the test is skipped, which is no
+/// failure only in the second run of these tests, under Oclgrind.
 pub(crate) fn pocl(settings: &[(&str, &str)]) -> Option<Context> {
     let ctx = open("opencl", settings)?;
     if ctx.info().driver.starts_with("Portable Computing Language") {
         return Some(ctx);
+    } else if std::env::var_os("POLYDEV_TEST_OCLGRIND").is_none() {
+        skip("PoCL", "the first OpenCL device is another driver's");
     }
     // Straight to the stream: the harness hides what a passing test prints.
     let _ = writeln!(stderr(), "SKIPPED: {} needs PoCL", std::thread::current().name().unwrap());

@@ -13,3 +13,5 @@ mod framework;
 mod handles;
 #[cfg(target_os = "linux")]
 mod platforms;
+#[cfg(target_os = "linux")]
+mod signals;

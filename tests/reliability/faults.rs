@@ -7,7 +7,7 @@ use polydev_conformance::{Fault, Faults};
 use polydev_mock::Mock;
 
 use crate::rigs::{self, Rig};
-use crate::workload::Workload;
+use crate::workload::{Driver, Workload};
 
 const STEPS: u64 = 50;
 const LATE: Fault = Fault::Late(Duration::from_millis(1));
@@ -27,7 +27,7 @@ impl Trial {
     /// Returns whether the run got as far as the call that was to fail. That may be in closing.
     fn run(self, rig: &Rig) -> bool {
         let faults = Faults::new();
-        self.run_on(&[rig.open(&faults), rig.open(&faults)], &faults);
+        self.run_on(&[(); 2].map(|()| rig.open_with_driver(&faults)), &faults);
         // Memory whose wait keeps failing is leaked on purpose.
         if SURVIVABLE.contains(&self.fault) && !(self.lasts && self.fault == Fault::Passing) {
             assert_eq!(faults.live_handles(), 0, "something leaked");
@@ -35,7 +35,7 @@ impl Trial {
         faults.strikes() > 0
     }
 
-    fn run_on(self, contexts: &[Context], faults: &Faults) {
+    fn run_on(self, contexts: &[(Context, Driver)], faults: &Faults) {
         println!("{self:?}");
         let mut workload = Workload::new(contexts, 5);
         let inject = if self.lasts { Faults::inject_from } else { Faults::inject_at };
@@ -45,7 +45,7 @@ impl Trial {
             workload.tensors.iter_mut().for_each(|tensor| tensor.verify_after_loss(&rescuer));
         }
         drop(workload);
-        assert!(contexts.iter().all(|context| context.stats().live_bytes == 0));
+        assert!(contexts.iter().all(|(context, _)| context.stats().live_bytes == 0));
     }
 
     fn work(self, workload: &mut Workload<'_>, faults: &Faults) -> Result<()> {
@@ -158,19 +158,21 @@ fn tracing_changes_nothing_about_a_fault() {
 fn sweep_backend(name: &str) {
     let Some(rig) = Rig::backend(name) else { return };
     let faults = Faults::new();
-    let contexts = [rig.open(&faults), rig.open(&faults)];
+    let contexts = [(); 2].map(|()| rig.open_with_driver(&faults));
     for fault in SURVIVABLE {
         for trial in trials(0, fault).step_by(if fault == LATE { 11 } else { 1 }) {
             let before = faults.strikes();
             trial.run_on(&contexts, &faults);
             faults.clear();
-            contexts.iter().for_each(|context| context.trim().unwrap());
+            contexts.iter().for_each(|(context, _)| context.trim().unwrap());
             if faults.strikes() == before {
                 break;
             }
         }
     }
-    assert!(faults.strikes() > 20 && contexts.iter().any(|context| context.stats().launches > 0));
+    assert!(
+        faults.strikes() > 20 && contexts.iter().any(|(context, _)| context.stats().launches > 0)
+    );
     drop(contexts);
     assert_eq!(faults.live_handles(), 0, "something leaked");
     for fault in [Fault::Lost, Fault::Hang] {

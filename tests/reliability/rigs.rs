@@ -7,6 +7,8 @@ use polydev::{Capability, Config, Context, MemoryLimit, Options, PoolMode, Selec
 use polydev_conformance::Faults;
 use polydev_mock::Mock;
 
+use crate::workload::{Driver, FAILING};
+
 /// A device with the options to open it with.
 #[derive(Clone)]
 pub(crate) struct Rig {
@@ -51,7 +53,14 @@ impl Rig {
     }
 
     pub(crate) fn open(&self, faults: &Faults) -> Context {
-        Context::new(faults.wrap((self.device)()), &self.options).unwrap()
+        self.open_with_driver(faults).0
+    }
+
+    /// Also gives the device under the context, for the workload's own driver calls.
+    pub(crate) fn open_with_driver(&self, faults: &Faults) -> (Context, Driver) {
+        let (device, mut options) = ((self.device)(), self.options.clone());
+        options.force_fallback.push(FAILING.into());
+        (Context::new(faults.wrap(device.clone()), &options).unwrap(), Driver(device))
     }
 }
 

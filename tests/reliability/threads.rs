@@ -30,16 +30,16 @@ fn parts(memory: &mut SyncedMemory<u8>) -> Vec<SliceMut<'_, u8>> {
 fn stress(rig: &Rig, seed: u64, steps: u64) {
     println!("{}, seed {seed}", rig.name);
     let faults = Faults::new();
-    let contexts = [rig.open(&faults), rig.open(&faults)];
+    let contexts = [(); 2].map(|()| rig.open_with_driver(&faults));
     let data = random_bytes(&mut Rng::with_seed(seed), LONGEST);
-    let mut shared = SyncedMemory::from_slice(&contexts[0], &data).unwrap();
+    let mut shared = SyncedMemory::from_slice(&contexts[0].0, &data).unwrap();
     shared.slice_mut(1001..).unwrap().device_mut().unwrap();
-    let mut split = [(); 2].map(|()| SyncedMemory::new(&contexts[0], THREADS * PART).unwrap());
+    let mut split = [(); 2].map(|()| SyncedMemory::new(&contexts[0].0, THREADS * PART).unwrap());
     let owned = if rig.options.spill { 24 } else { 4 };
     let [first, second] = split.each_mut().map(parts);
     let workload = |(first, second)| {
         let mut workload = Workload::new(&contexts, owned);
-        let tensor = |storage, model| Tensor::new(&contexts[0], storage, model);
+        let tensor = |storage, model| Tensor::new(&contexts[0].0, storage, model);
         workload.tensors.extend([
             tensor(Storage::Part(first), vec![0; PART]),
             tensor(Storage::Part(second), vec![0; PART]),
@@ -57,7 +57,7 @@ fn stress(rig: &Rig, seed: u64, steps: u64) {
             });
         }
     });
-    assert_eq!(contexts[0].stats().spilled_bytes > 0, rig.options.spill);
+    assert_eq!(contexts[0].0.stats().spilled_bytes > 0, rig.options.spill);
     drop((shared, split, contexts));
     assert_eq!(faults.live_handles(), 0, "something leaked");
 }

@@ -10,7 +10,6 @@ mod nvrtc;
 mod random;
 mod table;
 
-use std::io::{Write, stderr};
 use std::path::Path;
 
 use polydev::{Capability, Context};
@@ -26,11 +25,12 @@ fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
     let mut faults = Vec::new();
     for case in cases {
         let needs = case.shader().needs();
-        let optional = [(needs.f16, Capability::F16), (needs.f64, Capability::F64)];
+        // Only wgpu needs the device's own support for `f16`.
+        let f16 = needs.f16 && context.info().backend == "wgpu";
+        let optional = [(f16, Capability::F16), (needs.f64, Capability::F64)];
         match optional.iter().find(|&&(used, it)| used && !context.capabilities().has(it)) {
-            // Straight to the stream: the harness hides what a passing test prints.
             Some((_, it)) => {
-                let _ = writeln!(stderr(), "SKIPPED: {}: the device lacks {it}", case.name);
+                skip(&format!("{it} on {}", context.info().id()), "the device lacks it")
             }
             None => faults.extend(case.check(context).err()),
         }

@@ -91,3 +91,19 @@ fn a_borrowed_buffer_is_used_in_place_and_outlives_the_memory() {
     drop((x, ctx));
     assert_eq!(own.read(&buffer, 0, 24), [10, 20, 31, 41, 51, 60]);
 }
+
+#[test]
+fn a_stream_is_idle_only_once_the_programs_own_submission_has_run() {
+    let Some(own) = Framework::new() else { return };
+    let (ctx, buffer) = (own.adopt(), own.buffer(64 << 20, USAGE));
+    assert!(ctx.default_stream().is_idle().unwrap());
+    let mut encoder = own.device.create_command_encoder(&Default::default());
+    (0..8).for_each(|_| encoder.clear_buffer(&buffer, 0, None));
+    own.queue.submit([encoder.finish()]);
+    let (report, reports) = mpsc::channel();
+    own.queue.on_submitted_work_done(move || report.send(()).unwrap());
+    while !ctx.default_stream().is_idle().unwrap() {
+        std::thread::yield_now();
+    }
+    assert!(reports.try_recv().is_ok());
+}

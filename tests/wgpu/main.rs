@@ -4,6 +4,7 @@
 
 mod adoption;
 mod backend;
+mod branches;
 mod faults;
 mod framework;
 mod handles;

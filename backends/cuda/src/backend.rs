@@ -13,7 +13,7 @@ use crate::device::CudaDevice;
 use crate::driver::{Driver, call};
 use crate::error::invalid;
 use crate::nvrtc::Compiler;
-use crate::queue::Stream;
+use crate::queue::{Stream, is_legacy};
 
 /// A kernel's parameters have 4 KiB before CUDA 12.1, and a pointer takes 8 bytes.
 const MAX_POINTER_PARAMETERS: usize = 512;
@@ -53,9 +53,27 @@ fn primary(index: usize) -> DeviceResult<(DeviceInfo, Arc<Context>)> {
 /// ordered with kernels that name no stream.
 pub fn open_on_legacy_stream(index: usize) -> DeviceResult<Box<dyn Device>> {
     let (info, context) = primary(index)?;
-    // SAFETY: the legacy stream lasts as long as its context.
-    let stream = unsafe { Stream::adopt(&context, std::ptr::null_mut()) }?;
-    Ok(Box::new(CudaDevice { info, stream, context }))
+    Ok(Box::new(CudaDevice { info, stream: Stream::legacy(&context), context }))
+}
+
+/// Orders a `CUstream` and its context's legacy default stream, each after the other's work so far.
+/// Call it when memory passes to or from a library that names no stream. It does not wait.
+///
+/// # Safety
+/// `stream` is valid.
+pub unsafe fn join_legacy_stream(stream: *mut c_void) -> DeviceResult<()> {
+    if is_legacy(stream.cast()) {
+        return Ok(());
+    }
+    let (driver, mut owner) = (Driver::start()?, std::ptr::null_mut());
+    // SAFETY: the caller vouches for the stream, whose context lives as long. The result has room.
+    let stream = unsafe {
+        call!(driver, cuStreamGetCtx(stream.cast(), &mut owner))?;
+        Stream::adopt(&Arc::new(Context::adopt(driver, owner)?), stream.cast())?
+    };
+    let legacy = Stream::legacy(&stream.context);
+    stream.follow(&legacy)?;
+    legacy.follow(&stream)
 }
 
 /// A device that works inside a framework's `CUcontext`, with its `CUstream` as the default queue.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::sys::{CUcontext, CUdevice, CUevent};
-use polydev_core::vendor::DeviceResult;
+use polydev_core::vendor::{DeviceResult, signals};
 
 use crate::driver::{Driver, Raw, call};
 
@@ -46,7 +46,8 @@ impl Context {
     pub(crate) fn primary(driver: &'static Driver, device: CUdevice) -> DeviceResult<Self> {
         let mut raw = null_mut();
         // SAFETY: the result has room.
-        unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, device)) }?;
+        let retain = || unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, device)) };
+        signals::contain("cuda", retain)?;
         Ok(Self::new(driver, raw, device, false))
     }
 

@@ -121,8 +121,17 @@ impl Device for CudaDevice {
         Ok(Native::Pointer(self.stream(queue)?.raw.0.cast()))
     }
 
+    fn queue_is_idle(&self, queue: Queue<'_>) -> DeviceResult<bool> {
+        let stream = self.stream(queue)?;
+        let _current = stream.context.enter()?;
+        stream.is_idle()
+    }
+
+    /// To the memory's owner, "the default stream" may well be the legacy one.
     unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
-        Memory::import(&self.context, memory, bytes).map(Handle::new)
+        let memory = Memory::import(&self.context, memory, bytes)?;
+        self.stream.follow(&Stream::legacy(&self.context))?;
+        Ok(Handle::new(memory))
     }
 
     fn free_bytes(&self) -> Option<usize> {

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, *};
-use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult};
+use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult, signals};
 
 use crate::library::function_table;
 
@@ -86,7 +86,8 @@ impl Driver {
         static STARTED_BY: OnceLock<u32> = OnceLock::new();
 
         let unavailable = |reason: &str| DeviceError::new(DeviceErrorKind::Unsupported, reason);
-        let driver = DRIVER.get_or_init(Self::load).as_ref().map_err(|why| unavailable(why))?;
+        let driver = DRIVER.get_or_init(|| signals::contain("cuda", Self::load));
+        let driver = driver.as_ref().map_err(|why| unavailable(why))?;
         match STARTED_BY.get() {
             Some(&process) if process == std::process::id() => {}
             Some(_) => {
@@ -97,7 +98,7 @@ impl Driver {
             }
             None => {
                 // SAFETY: the flags must be 0, and they are.
-                unsafe { call!(driver, cuInit(0)) }?;
+                signals::contain("cuda", || unsafe { call!(driver, cuInit(0)) })?;
                 let _ = STARTED_BY.set(std::process::id());
             }
         }

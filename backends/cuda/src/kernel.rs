@@ -105,6 +105,10 @@ impl Kernel {
 fn image(context: &Context, code: &Code<'_>, name: &CStr) -> DeviceResult<Vec<u8>> {
     let text = c_string(code.text.trim_start_matches('\u{feff}'), "source")?;
     if *code.language == Language::PTX {
+        // The driver would take it for a cubin, and follow its offsets past the end of the text.
+        if text.as_bytes().starts_with(b"\x7fELF") {
+            return Err(compile_error("the source is a binary, and not PTX".into()));
+        }
         return Ok(text.into_bytes_with_nul());
     }
     if *code.language != Language::CUDA_C {

@@ -15,4 +15,4 @@ mod nvrtc;
 mod queue;
 mod transfer;
 
-pub use backend::{Cuda, adopt, open_on_legacy_stream};
+pub use backend::{Cuda, adopt, join_legacy_stream, open_on_legacy_stream};

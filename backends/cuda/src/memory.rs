@@ -19,6 +19,7 @@ use crate::error::{self, invalid};
 
 pub(crate) struct Memory {
     pub(crate) address: CUdeviceptr,
+    bytes: usize,
     /// `None` for a caller's memory.
     owner: Option<Arc<Context>>,
 }
@@ -29,7 +30,7 @@ impl Memory {
         let mut address = 0;
         // SAFETY: the result has room.
         unsafe { call_in!(context, cuMemAlloc_v2(&mut address, bytes)) }?;
-        Ok(Self { address, owner: Some(context.clone()) })
+        Ok(Self { address, bytes, owner: Some(context.clone()) })
     }
 
     /// Checks both ends, and not the allocation's size: one range may span several mappings.
@@ -49,7 +50,7 @@ impl Memory {
                 )));
             }
         }
-        Ok(Self { address, owner: None })
+        Ok(Self { address, bytes, owner: None })
     }
 }
 
@@ -64,7 +65,8 @@ impl Drop for Memory {
 
 /// Where `region` starts.
 pub(crate) fn start(region: Region<'_>) -> DeviceResult<CUdeviceptr> {
-    Ok(region.memory.get::<Memory>()?.address + region.offset as u64)
+    let memory = region.memory.get::<Memory>()?;
+    region.check_within(memory.bytes).map(|()| memory.address + region.offset as u64)
 }
 
 /// Whether the driver has locked the page at `host`, for polydev or for anyone else.
@@ -103,7 +105,9 @@ pub(crate) fn allocate_pinned(
         DeviceError::new(DeviceErrorKind::OutOfMemory, "cuMemHostAlloc gave null")
     })?;
     // SAFETY: the handle owns the memory, and keeps its context alive.
-    Ok(unsafe { HostAllocation::new(Handle::new(Pinned(context.clone(), Raw(raw))), address) })
+    Ok(unsafe {
+        HostAllocation::sized(Handle::new(Pinned(context.clone(), Raw(raw))), address, bytes)
+    })
 }
 
 impl Drop for Pinned {

@@ -13,6 +13,7 @@ use crate::context::{Context, call_in};
 use crate::driver::{Driver, Raw, call};
 use crate::error::invalid;
 
+const CU_STREAM_LEGACY: usize = 1;
 const CU_STREAM_PER_THREAD: usize = 2;
 
 pub(crate) struct Stream {
@@ -48,22 +49,43 @@ impl Stream {
         Ok(Self { context: context.clone(), raw: Raw(raw), adopted: true })
     }
 
+    /// The context's legacy default stream, on which the driver puts work that names none.
+    pub(crate) fn legacy(context: &Arc<Context>) -> Self {
+        Self { context: context.clone(), raw: Raw(null_mut()), adopted: true }
+    }
+
+    /// Holds later work until the work so far on `other` has finished.
+    pub(crate) fn follow(&self, other: &Self) -> DeviceResult<()> {
+        if is_legacy(self.raw.0) && is_legacy(other.raw.0) {
+            return Ok(());
+        }
+        self.wait_for(&Fence::record(other)?)
+    }
+
     pub(crate) fn wait_for(&self, fence: &Fence) -> DeviceResult<()> {
         // SAFETY: both are alive. Recording the event again later does not change this wait.
         unsafe { call_in!(self.context, cuStreamWaitEvent(self.raw.0, fence.event.0, 0)) }
     }
 
-    /// Waits for the work queued so far. The context must be current.
-    pub(crate) fn drain(&self, timeout: Duration) -> DeviceResult<()> {
+    /// The context must be current.
+    pub(crate) fn is_idle(&self) -> DeviceResult<bool> {
         let driver = self.context.driver;
         // SAFETY: the stream is alive.
-        let code = unsafe { (driver.functions.cuStreamQuery)(self.raw.0) };
-        if is_ready(driver, "cuStreamQuery", code)? || Fence::record(self)?.wait(timeout)? {
+        is_ready(driver, "cuStreamQuery", unsafe { (driver.functions.cuStreamQuery)(self.raw.0) })
+    }
+
+    /// Waits for the work queued so far. The context must be current.
+    pub(crate) fn drain(&self, timeout: Duration) -> DeviceResult<()> {
+        if self.is_idle()? || Fence::record(self)?.wait(timeout)? {
             return Ok(());
         }
         let message = format!("work before a pageable copy did not finish in {timeout:?}");
         Err(DeviceError::new(DeviceErrorKind::Lost, message))
     }
+}
+
+pub(crate) fn is_legacy(stream: CUstream) -> bool {
+    stream.addr() <= CU_STREAM_LEGACY
 }
 
 impl Drop for Stream {
@@ -186,6 +208,9 @@ impl Timestamp {
     }
 
     pub(crate) fn since(&self, start: &Self) -> DeviceResult<Duration> {
+        if start.context.raw != self.context.raw {
+            return Err(invalid("the two timestamps are of different CUDA contexts"));
+        }
         let (mut milliseconds, start, end) = (0.0, start.event.0, self.event.0);
         // SAFETY: both events are alive, and the result has room.
         unsafe { call_in!(self.context, cuEventElapsedTime(&mut milliseconds, start, end)) }?;

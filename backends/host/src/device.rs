@@ -93,8 +93,8 @@ impl Device for HostDevice {
         Ok(Native::Address(memory.get::<Memory>()?.address.as_ptr().expose_provenance() as u64))
     }
 
-    unsafe fn import_memory(&self, memory: &Native, _: usize) -> DeviceResult<Handle> {
-        memory::import(memory)
+    unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
+        memory::import(memory, bytes)
     }
 
     fn free_bytes(&self) -> Option<usize> {

@@ -10,6 +10,7 @@ const ALIGNMENT: usize = 256;
 
 pub(crate) struct Memory {
     pub(crate) address: NonNull<u8>,
+    bytes: usize,
     /// `None` for a caller's memory.
     _storage: Option<Pageable>,
 }
@@ -25,11 +26,12 @@ pub(crate) fn allocate(bytes: usize) -> DeviceResult<HostAllocation> {
     let address = storage.address();
     // SAFETY: the handle owns the storage.
     Ok(unsafe {
-        HostAllocation::new(Handle::new(Memory { address, _storage: Some(storage) }), address)
+        let memory = Memory { address, bytes, _storage: Some(storage) };
+        HostAllocation::sized(Handle::new(memory), address, bytes)
     })
 }
 
-pub(crate) fn import(memory: &Native) -> DeviceResult<Handle> {
+pub(crate) fn import(memory: &Native, bytes: usize) -> DeviceResult<Handle> {
     let address = match *memory {
         Native::Address(address) => std::ptr::with_exposed_provenance_mut(address as usize),
         _ => std::ptr::null_mut(),
@@ -37,12 +39,13 @@ pub(crate) fn import(memory: &Native) -> DeviceResult<Handle> {
     let address = NonNull::new(address).ok_or_else(|| {
         DeviceError::new(DeviceErrorKind::InvalidArgument, "host memory is an address other than 0")
     })?;
-    Ok(Handle::new(Memory { address, _storage: None }))
+    Ok(Handle::new(Memory { address, bytes, _storage: None }))
 }
 
 /// Where `region` starts.
 pub(crate) fn start(region: Region<'_>) -> DeviceResult<NonNull<u8>> {
     let memory = region.memory.get::<Memory>()?;
-    // SAFETY: the core keeps every region within its allocation.
+    region.check_within(memory.bytes)?;
+    // SAFETY: the region is within its allocation.
     Ok(unsafe { memory.address.add(region.offset) })
 }

@@ -66,7 +66,7 @@ impl Arguments {
             }
             Arg::Read(region) | Arg::Write(region) => {
                 let memory = region.memory.get::<Memory>()?;
-                let address = memory.address(region.offset);
+                let address = memory.address(region)?;
                 let (buffer, offset) = match address {
                     Some(_) => (memory.buffer(), Some(region.offset)),
                     None => (bind(memory, region, bound)?, None),

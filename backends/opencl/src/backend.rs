@@ -12,7 +12,7 @@ use cl3::device::{CL_DEVICE_TYPE_ALL, get_device_ids};
 use cl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use cl3::platform::get_platform_ids;
 use polydev_core::DeviceInfo;
-use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
+use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult, signals};
 
 use crate::context::Context;
 use crate::device::OpenClDevice;
@@ -20,13 +20,15 @@ use crate::error::{Call, invalid};
 use crate::probe::{Probed, probe};
 use crate::queue::CommandQueue;
 
+pub(crate) const NAME: &str = "opencl";
+
 /// The backend named `opencl`. It numbers the devices of all platforms in one list.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OpenCl;
 
 impl Backend for OpenCl {
     fn name(&self) -> &str {
-        "opencl"
+        NAME
     }
 
     fn devices(&self) -> DeviceResult<Vec<DeviceInfo>> {
@@ -72,7 +74,7 @@ pub unsafe fn adopt(queue: *mut c_void) -> DeviceResult<Box<dyn Device>> {
     // SAFETY: the caller vouches for the queue, which keeps its context alive.
     unsafe {
         let context = Context::adopt(device, ask(CL_QUEUE_CONTEXT)?.to_ptr() as *mut c_void)?;
-        Ok(Box::new(OpenClDevice { queue: CommandQueue::adopt(queue)?, context }))
+        Ok(Box::new(OpenClDevice { queue: CommandQueue::adopt(&context, queue)?, context }))
     }
 }
 
@@ -89,7 +91,7 @@ fn devices() -> DeviceResult<&'static [Probed]> {
              fork first, or start a new process",
         ));
     }
-    DEVICES.get_or_init(list).as_deref().map_err(Clone::clone)
+    DEVICES.get_or_init(|| signals::contain(NAME, list)).as_deref().map_err(Clone::clone)
 }
 
 fn list() -> DeviceResult<Vec<Probed>> {

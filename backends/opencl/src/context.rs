@@ -7,9 +7,12 @@ use std::time::Duration;
 use cl3::command_queue::{create_command_queue, flush, release_command_queue};
 use cl3::context::{CL_CONTEXT_PLATFORM, create_context, release_context, retain_context};
 use cl3::types::{cl_command_queue, cl_command_queue_properties, cl_context, cl_event, cl_int};
-use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult};
+use polydev_core::DeviceKind;
+use polydev_core::vendor::signals::{self, Needs};
+use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult, Handle};
 
-use crate::error::Call;
+use crate::backend::NAME;
+use crate::error::{Call, invalid};
 use crate::event::Event;
 use crate::ledger::Ledger;
 use crate::object::Object;
@@ -21,12 +24,14 @@ pub(crate) struct Context {
     /// Runs the commands of allocating and freeing, which must not wait behind a user's work.
     chores: Object,
     object: Object,
+    _handlers: Option<Handle>,
 }
 
 impl Context {
     pub(crate) fn create(device: Probed) -> DeviceResult<Arc<Self>> {
         let properties = [CL_CONTEXT_PLATFORM, device.platform() as isize, 0];
-        let raw = create_context(&[device.id()], properties.as_ptr(), None, null_mut());
+        let create = || create_context(&[device.id()], properties.as_ptr(), None, null_mut());
+        let raw = signals::contain(NAME, create);
         // SAFETY: the context is new.
         Self::new(device, unsafe { Object::own(raw.call("clCreateContext")?, release_context) })
     }
@@ -41,11 +46,30 @@ impl Context {
 
     fn new(device: Probed, object: Object) -> DeviceResult<Arc<Self>> {
         let chores = create_queue(&object, &device, 0)?;
-        Ok(Arc::new(Self { device, ledger: Ledger::default(), chores, object }))
+        // PoCL runs a kernel's integer division as the CPU's own, and steps over the trap.
+        let traps = device.info.kind == DeviceKind::Software
+            && device.info.driver.starts_with("Portable Computing Language");
+        // SAFETY: the OpenCL library is never unloaded.
+        let _handlers = traps.then(|| unsafe { signals::lend(NAME, Needs::Division) });
+        Ok(Arc::new(Self { device, ledger: Ledger::default(), chores, object, _handlers }))
     }
 
     pub(crate) fn raw(&self) -> cl_context {
         self.object.raw()
+    }
+
+    /// Tells it from every other `cl_context` that is alive.
+    pub(crate) fn id(&self) -> usize {
+        self.raw().addr()
+    }
+
+    /// Refuses an object whose context has another [`id`](Self::id). It may be another driver's,
+    /// which this one would take for its own.
+    pub(crate) fn owns(&self, context: usize, what: &str) -> DeviceResult<()> {
+        if context == self.id() {
+            return Ok(());
+        }
+        Err(invalid(format!("the {what} belongs to another OpenCL context")))
     }
 
     pub(crate) fn create_queue(

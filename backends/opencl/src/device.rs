@@ -30,7 +30,8 @@ pub(crate) struct OpenClDevice {
 
 impl OpenClDevice {
     fn queue<'a>(&'a self, queue: Queue<'a>) -> DeviceResult<&'a CommandQueue> {
-        queue.map_or(Ok(&self.queue), Handle::get)
+        let queue = queue.map_or(Ok(&self.queue), Handle::get)?;
+        self.context.owns(queue.context, "queue").map(|()| queue)
     }
 }
 

@@ -45,9 +45,11 @@ impl Memory {
         &self.buffer
     }
 
-    /// The address of the byte at `offset`, if this is unified memory.
-    pub(crate) fn address(&self, offset: usize) -> Option<*mut c_void> {
-        self.shared.as_ref().map(|shared| shared.address.as_ptr().wrapping_byte_add(offset))
+    /// Where `region` starts, if this is unified memory. The driver does not check an address.
+    pub(crate) fn address(&self, region: Region<'_>) -> DeviceResult<Option<*mut c_void>> {
+        region.check_within(self.bytes)?;
+        let shared = self.shared.as_ref();
+        Ok(shared.map(|shared| shared.address.as_ptr().wrapping_byte_add(region.offset)))
     }
 
     /// A buffer of exactly `range`, which starts at a multiple of the binding alignment.
@@ -162,7 +164,7 @@ pub(crate) fn allocate_pinned(
     let address =
         NonNull::new(pinned.address.cast()).ok_or_else(|| refused("clEnqueueMapBuffer"))?;
     // SAFETY: the map has finished, and lasts until the handle is dropped.
-    Ok(unsafe { HostAllocation::new(Handle::new(pinned), address) })
+    Ok(unsafe { HostAllocation::sized(Handle::new(pinned), address, bytes) })
 }
 
 impl Drop for Pinned {
@@ -203,7 +205,7 @@ pub(crate) fn allocate_unified(
     let buffer = unsafe { buffer_at(context, CL_MEM_USE_HOST_PTR, bytes, address.as_ptr()) }?;
     let memory = Memory { shared: Some(shared), ..Memory::new(buffer, bytes) };
     // SAFETY: the handle owns the allocation, which needs no mapping.
-    Ok(unsafe { HostAllocation::new(Handle::new(memory), address.cast()) })
+    Ok(unsafe { HostAllocation::sized(Handle::new(memory), address.cast(), bytes) })
 }
 
 impl Drop for SharedVirtualMemory {

@@ -30,6 +30,8 @@ pub(crate) struct CommandQueue {
     /// Whether a user has the queue, and so may have put work behind `last` at any time.
     exported: AtomicBool,
     clock: OnceLock<Clock>,
+    /// The [`Context::id`] of its context.
+    pub(crate) context: usize,
     object: Object,
 }
 
@@ -41,27 +43,32 @@ struct Clock {
     word: Object,
 }
 
-/// The last command before a fence, or `None` if there was none.
-pub(crate) struct Fence(Option<Arc<Event>>);
+pub(crate) struct Fence {
+    /// The last command before it, if there was one.
+    last: Option<Arc<Event>>,
+    /// The [`Context::id`] of its context.
+    context: usize,
+}
 
 /// A command on the queue of a `Clock`.
 pub(crate) struct Timestamp(Event);
 
 impl CommandQueue {
     pub(crate) fn create(context: &Context) -> DeviceResult<Self> {
-        Ok(Self::new(context.create_queue(0)?, false))
+        Ok(Self::new(context, context.create_queue(0)?, false))
     }
 
     /// # Safety
-    /// `raw` is a live in-order queue.
-    pub(crate) unsafe fn adopt(raw: cl_command_queue) -> DeviceResult<Self> {
+    /// `raw` is a live in-order queue of `context`.
+    pub(crate) unsafe fn adopt(context: &Context, raw: cl_command_queue) -> DeviceResult<Self> {
         // SAFETY: the caller vouches for the queue.
         let object = unsafe { Object::share(raw, retain_command_queue, release_command_queue) };
-        Ok(Self::new(object.call("clRetainCommandQueue")?, true))
+        Ok(Self::new(context, object.call("clRetainCommandQueue")?, true))
     }
 
-    fn new(object: Object, exported: bool) -> Self {
-        Self { last: Mutex::new(None), exported: exported.into(), clock: OnceLock::new(), object }
+    fn new(context: &Context, object: Object, exported: bool) -> Self {
+        let (last, clock) = Default::default();
+        Self { last, exported: exported.into(), clock, context: context.id(), object }
     }
 
     pub(crate) fn export(&self) -> cl_command_queue {
@@ -91,14 +98,15 @@ impl CommandQueue {
             })
             .call("clEnqueueMarkerWithWaitList")?;
         }
-        let fence = Fence(lock(&self.last).clone());
+        let fence = Fence { last: lock(&self.last).clone(), context: self.context };
         flush(self.object.raw()).call("clFlush")?;
         Ok(fence)
     }
 
     /// Holds later commands until `fence`, from any queue, has passed.
     pub(crate) fn follow(&self, context: &Context, fence: &Fence) -> DeviceResult<()> {
-        fence.0.as_ref().map_or(Ok(()), |event| self.barrier(context, event))
+        context.owns(fence.context, "fence")?;
+        fence.last.as_ref().map_or(Ok(()), |event| self.barrier(context, event))
     }
 
     fn barrier(&self, context: &Context, event: &Event) -> DeviceResult<()> {
@@ -119,7 +127,7 @@ impl CommandQueue {
                 self.clock.get_or_init(|| Clock { queue, word })
             }
         };
-        let Fence(earlier) = self.fence(context)?;
+        let earlier = self.fence(context)?.last;
         let raw = earlier.as_deref().map(Event::raw);
         let (count, list) = raw.as_ref().map_or((0, null()), |event| (1, from_ref(event)));
         let (queue, word, zero) = (clock.queue.raw(), clock.word.raw(), from_ref(&0u32).cast());
@@ -137,10 +145,11 @@ impl CommandQueue {
 impl Fence {
     /// After a failed command the specification promises nothing of its context, so that is a loss.
     pub(crate) fn wait(&self, context: &Context, timeout: Duration) -> DeviceResult<bool> {
+        context.owns(self.context, "fence")?;
         let lost = |code| failed(DeviceErrorKind::Lost, "a queued command", code);
         let backlog = context.ledger.check().map_err(lost)?;
         let spin = if backlog <= SHORT_BACKLOG { SPIN } else { Duration::ZERO };
-        let passed = self.0.as_ref().map_or(Ok(true), |event| event.wait(timeout, spin));
+        let passed = self.last.as_ref().map_or(Ok(true), |event| event.wait(timeout, spin));
         // The ledger's failure is the first, and so the cause.
         context.ledger.check().and(passed).map_err(lost)
     }

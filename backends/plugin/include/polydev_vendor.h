@@ -7,6 +7,8 @@
 //  - Ranges are never empty, lie within their allocation, and keep to the device's limits.
 //  - An object is released once, and before its device is closed. Memory is released only when no
 //    queued work uses it. At exit and in a forked child, objects are leaked instead.
+//  - Signal handlers that the plugin sets until `open` returns are taken away again. While a device
+//    is open, it has those for SIGFPE, SIGSEGV, SIGBUS, SIGIO and real-time signals.
 
 #ifndef POLYDEV_VENDOR_H
 #define POLYDEV_VENDOR_H

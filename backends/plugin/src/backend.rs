@@ -1,16 +1,19 @@
 //! Listing and opening a plugin's devices.
 
+use std::ffi::c_void;
 use std::fmt;
 use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use polydev_core::vendor::signals::{self, Needs};
 use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
 use polydev_core::{Capability, DeviceInfo, DeviceKind, Language, Limits, UnknownName};
 
 use crate::device::PluginDevice;
 use crate::library::{Library, call, text};
 use crate::object::Opened;
+use crate::progress::Queues;
 use crate::table::{
     Info, POLYDEV_VENDOR_DISCRETE, POLYDEV_VENDOR_INTEGRATED, POLYDEV_VENDOR_SOFTWARE,
 };
@@ -28,8 +31,10 @@ impl Plugin {
     /// # Safety
     /// The library's code runs in this process, and must keep the rules of `polydev_vendor.h`.
     pub unsafe fn load(path: impl AsRef<Path>) -> DeviceResult<Self> {
+        let path = path.as_ref();
         // SAFETY: the contracts are the same.
-        unsafe { Library::load(path.as_ref()) }.map(|it| Self(Arc::new(it))).map_err(broken)
+        let library = signals::contain(&path.to_string_lossy(), || unsafe { Library::load(path) });
+        library.map(|it| Self(Arc::new(it))).map_err(broken)
     }
 
     fn count(&self) -> DeviceResult<usize> {
@@ -79,6 +84,17 @@ impl Plugin {
         Ok(info)
     }
 
+    fn open_raw(&self, index: usize) -> DeviceResult<(DeviceInfo, *mut c_void)> {
+        let (name, count) = (self.name(), self.count()?);
+        if index >= count {
+            let message = format!("there is no {name}:{index}: the plugin has {count} devices");
+            return Err(DeviceError::new(DeviceErrorKind::InvalidArgument, message));
+        }
+        let (info, mut raw) = (self.describe(index)?, null_mut());
+        // SAFETY: the index is in range, and the result has room.
+        unsafe { call!(self.0, open(index, &mut raw)) }.map(|()| (info, raw))
+    }
+
     fn capabilities(&self, given: &Info, kernels: bool) -> [(Capability, bool); 13] {
         let table = &self.0.table;
         [
@@ -105,20 +121,15 @@ impl Backend for Plugin {
     }
 
     fn devices(&self) -> DeviceResult<Vec<DeviceInfo>> {
-        (0..self.count()?).map(|index| self.describe(index)).collect()
+        signals::contain(&self.0.path, || (0..self.count()?).map(|it| self.describe(it)).collect())
     }
 
     fn open(&self, index: usize) -> DeviceResult<Box<dyn Device>> {
-        let (name, count) = (self.name(), self.count()?);
-        if index >= count {
-            let message = format!("there is no {name}:{index}: the plugin has {count} devices");
-            return Err(DeviceError::new(DeviceErrorKind::InvalidArgument, message));
-        }
-        let (info, mut raw) = (self.describe(index)?, null_mut());
-        // SAFETY: the index is in range, and the result has room.
-        unsafe { call!(self.0, open(index, &mut raw)) }?;
-        let opened = Arc::new(Opened { library: self.0.clone(), raw });
-        Ok(Box::new(PluginDevice { info, opened }))
+        let (info, raw) = signals::contain(&self.0.path, || self.open_raw(index))?;
+        // SAFETY: a plugin is never unloaded.
+        let _handlers = unsafe { signals::lend(&self.0.path, Needs::Unknown) };
+        let opened = Arc::new(Opened { library: self.0.clone(), raw, _handlers });
+        Ok(Box::new(PluginDevice { info, queues: Queues::default(), opened }))
     }
 }
 

@@ -15,11 +15,13 @@ use smallvec::SmallVec;
 
 use crate::backend::broken;
 use crate::library::call;
-use crate::object::{Opened, raw, raw_queue, region};
+use crate::object::{self, Fence, Memory, Opened, Pinned, Timestamp};
+use crate::progress::{Progress, Queues};
 use crate::table::{self, Table};
 
 pub(crate) struct PluginDevice {
     pub(crate) info: DeviceInfo,
+    pub(crate) queues: Queues,
     pub(crate) opened: Arc<Opened>,
 }
 
@@ -36,6 +38,48 @@ impl PluginDevice {
     fn table(&self) -> &Table {
         &self.opened.library.table
     }
+
+    /// Whether every call finishes its work before it returns.
+    fn is_synchronous(&self) -> bool {
+        self.table().wait.is_none()
+    }
+
+    /// Makes a call that names `queue`, given the plugin's own object for it.
+    #[inline]
+    fn on<T>(
+        &self,
+        queue: Queue<'_>,
+        call: impl FnOnce(*mut c_void, &Arc<Progress>) -> DeviceResult<T>,
+    ) -> DeviceResult<T> {
+        let queue = queue.map(|queue| self.opened.get::<object::Queue>(queue)).transpose()?;
+        let _call = self.queues.begin_call();
+        match queue {
+            Some(queue) => call(queue.raw, &queue.kind.0),
+            None => call(null_mut(), &self.queues.default),
+        }
+    }
+
+    /// Makes a call that puts work on `queue`.
+    #[inline]
+    fn submit(
+        &self,
+        queue: Queue<'_>,
+        call: impl FnOnce(*mut c_void) -> DeviceResult<()>,
+    ) -> DeviceResult<()> {
+        self.on(queue, |queue, progress| call(queue).map(|()| progress.add_work()))
+    }
+
+    /// The header promises the plugin sizes that are above zero and within its limits.
+    fn check_size(&self, bytes: usize) -> DeviceResult<()> {
+        match (bytes, self.info.limits.max_buffer_bytes) {
+            (0, _) => Err(invalid("an allocation cannot be empty")),
+            (_, most) if bytes > most => Err(DeviceError::new(
+                DeviceErrorKind::OutOfMemory,
+                format!("{bytes} bytes are more than the largest buffer, of {most}"),
+            )),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Device for PluginDevice {
@@ -44,69 +88,100 @@ impl Device for PluginDevice {
     }
 
     fn allocate(&self, bytes: usize) -> DeviceResult<Handle> {
-        self.opened.own(self.table().release_memory, |out| slot!(self.allocate(bytes, out)))
+        self.check_size(bytes)?;
+        self.opened.own(self.table().release_memory, |out| {
+            slot!(self.allocate(bytes, out)).map(|()| Memory(bytes))
+        })
     }
 
     unsafe fn transfer(&self, queue: Queue<'_>, transfer: Transfer<'_>) -> DeviceResult<()> {
-        let (queue, device) = (raw_queue(queue)?, region(transfer.device)?);
+        let device = self.opened.region(transfer.device)?;
         let (host, timeout) = (transfer.host.as_ptr().cast(), nanoseconds(transfer.timeout));
-        match transfer.direction {
+        self.submit(queue, |queue| match transfer.direction {
             Direction::Upload => slot!(self.upload(queue, device, host, timeout)),
             Direction::Download => slot!(self.download(queue, host, device, timeout)),
-        }
+        })
     }
 
     fn wait(&self, queue: Queue<'_>, fence: &Handle, timeout: Duration) -> DeviceResult<bool> {
-        if self.table().wait.is_none() {
-            return Ok(true);
-        }
-        let fence = if self.table().fence.is_some() { raw(fence)? } else { null_mut() };
-        let mut passed = false;
-        slot!(self.wait(raw_queue(queue)?, fence, nanoseconds(timeout), &mut passed))?;
-        Ok(passed)
+        let fence = self.opened.get::<Fence>(fence)?;
+        self.on(queue, |queue, progress| {
+            if !fence.kind.0.is_on(progress) {
+                return Err(invalid("the fence was made on another queue"));
+            }
+            let mut passed = self.is_synchronous();
+            if !passed {
+                slot!(self.wait(queue, fence.raw, nanoseconds(timeout), &mut passed))?;
+            }
+            if passed {
+                fence.kind.0.mark_passed();
+            }
+            Ok(passed)
+        })
     }
 
+    /// Without the slot, the plugin's object is null.
     fn fence(&self, queue: Queue<'_>) -> DeviceResult<Handle> {
-        if self.table().fence.is_none() {
-            return Ok(Handle::new(()));
-        }
-        self.opened.own(self.table().release_fence, |out| slot!(self.fence(raw_queue(queue)?, out)))
+        let release = self.table().fence.and(self.table().release_fence);
+        self.on(queue, |queue, progress| {
+            self.opened.own(release, |out| {
+                // Read first: work that is counted later may reach the queue after the fence.
+                let end = progress.end();
+                if self.table().fence.is_some() {
+                    slot!(self.fence(queue, out))?;
+                }
+                Ok(Fence(end))
+            })
+        })
     }
 
     fn allocate_pinned(&self, bytes: usize) -> DeviceResult<HostAllocation> {
-        let release = self.table().release_pinned;
-        let handle = self.opened.own(release, |out| slot!(self.allocate_pinned(bytes, out)))?;
-        let host = host_address("allocate_pinned", raw(&handle)?)?;
+        self.check_size(bytes)?;
+        let handle = self.opened.own(self.table().release_pinned, |out| {
+            slot!(self.allocate_pinned(bytes, out)).map(|()| Pinned)
+        })?;
+        let host = host_address("allocate_pinned", self.opened.get::<Pinned>(&handle)?.raw)?;
         // SAFETY: the handle owns that memory.
-        Ok(unsafe { HostAllocation::new(handle, host) })
+        Ok(unsafe { HostAllocation::sized(handle, host, bytes) })
     }
 
     fn allocate_unified(&self, bytes: usize) -> DeviceResult<HostAllocation> {
-        let (release, mut host) = (self.table().release_memory, null_mut());
-        let handle =
-            self.opened.own(release, |out| slot!(self.allocate_unified(bytes, out, &mut host)))?;
+        self.check_size(bytes)?;
+        let mut host = null_mut();
+        let handle = self.opened.own(self.table().release_memory, |out| {
+            slot!(self.allocate_unified(bytes, out, &mut host)).map(|()| Memory(bytes))
+        })?;
         let host = host_address("allocate_unified", host)?;
         // SAFETY: the handle owns that memory.
-        Ok(unsafe { HostAllocation::new(handle, host) })
+        Ok(unsafe { HostAllocation::sized(handle, host, bytes) })
     }
 
     unsafe fn register(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<Handle> {
         self.opened.own(self.table().unregister_host, |out| {
             *out = host.as_ptr().cast();
-            slot!(self.register_host(*out, bytes))
+            slot!(self.register_host(*out, bytes)).map(|()| Pinned)
         })
     }
 
     fn create_queue(&self) -> DeviceResult<Handle> {
-        self.opened.own(self.table().release_queue, |out| slot!(self.create_queue(out)))
+        self.opened.own(self.table().release_queue, |out| {
+            slot!(self.create_queue(out)).map(|()| object::Queue(self.queues.add()))
+        })
     }
 
     fn queue_wait(&self, queue: Queue<'_>, fence: &Handle) -> DeviceResult<()> {
-        slot!(self.queue_wait(raw_queue(queue)?, raw(fence)?))
+        let fence = self.opened.get::<Fence>(fence)?;
+        self.on(queue, |queue, progress| {
+            if fence.kind.0.is_on(progress) {
+                return Ok(());
+            }
+            slot!(self.queue_wait(queue, fence.raw)).map(|()| progress.add_work())
+        })
     }
 
     unsafe fn copy(&self, queue: Queue<'_>, to: Region<'_>, from: Region<'_>) -> DeviceResult<()> {
-        slot!(self.copy(raw_queue(queue)?, region(to)?, region(from)?))
+        let (to, from) = (self.opened.region(to)?, self.opened.region(from)?);
+        self.submit(queue, |queue| slot!(self.copy(queue, to, from)))
     }
 
     unsafe fn copy_from_peer(
@@ -119,25 +194,40 @@ impl Device for PluginDevice {
         let peer = (peer as &dyn Any).downcast_ref::<Self>().map(|peer| &peer.opened);
         let peer = peer.filter(|peer| peer.library.identity == self.opened.library.identity);
         let peer = peer.ok_or_else(DeviceError::unsupported)?;
-        slot!(self.copy_from_peer(raw_queue(queue)?, region(to)?, peer.raw, region(from)?))
+        let (to, from) = (self.opened.region(to)?, peer.region(from)?);
+        self.submit(queue, |queue| slot!(self.copy_from_peer(queue, to, peer.raw, from)))
     }
 
     unsafe fn fill(&self, queue: Queue<'_>, to: Region<'_>, pattern: [u8; 4]) -> DeviceResult<()> {
-        slot!(self.fill(raw_queue(queue)?, region(to)?, u32::from_ne_bytes(pattern)))
+        let to = self.opened.region(to)?;
+        self.submit(queue, |queue| slot!(self.fill(queue, to, u32::from_ne_bytes(pattern))))
     }
 
     fn timestamp(&self, queue: Queue<'_>) -> DeviceResult<Handle> {
-        let release = self.table().release_timestamp;
-        self.opened.own(release, |out| slot!(self.timestamp(raw_queue(queue)?, out)))
+        self.on(queue, |queue, progress| {
+            self.opened.own(self.table().release_timestamp, |out| {
+                slot!(self.timestamp(queue, out))?;
+                progress.add_work();
+                Ok(Timestamp(progress.end()))
+            })
+        })
     }
 
     fn elapsed(&self, start: &Handle, end: &Handle) -> DeviceResult<Duration> {
+        let (start, end) =
+            (self.opened.get::<Timestamp>(start)?, self.opened.get::<Timestamp>(end)?);
+        if !(self.is_synchronous() || start.kind.0.has_passed() && end.kind.0.has_passed()) {
+            return Err(invalid("a timestamp has not been waited for"));
+        }
         let mut elapsed = 0;
-        slot!(self.elapsed(raw(start)?, raw(end)?, &mut elapsed))?;
+        slot!(self.elapsed(start.raw, end.raw, &mut elapsed))?;
         Ok(Duration::from_nanos(elapsed))
     }
 
     fn compile(&self, code: &Code<'_>) -> DeviceResult<Handle> {
+        if !self.info.languages.contains(code.language) {
+            return Err(DeviceError::unsupported());
+        }
         let (language, text) = (c_string(code.language.name())?, c_string(code.text)?);
         let entry_point = c_string(code.entry_point)?;
         let names = code.constants.iter().map(|(name, _)| c_string(name));
@@ -153,41 +243,46 @@ impl Device for PluginDevice {
             constant_names: pointers.as_ptr(),
             constant_values: values.as_ptr(),
         };
-        self.opened.own(self.table().release_program, |out| slot!(self.compile(&source, out)))
+        self.opened.own(self.table().release_program, |out| {
+            slot!(self.compile(&source, out)).map(|()| object::Program)
+        })
     }
 
     unsafe fn launch(&self, queue: Queue<'_>, launch: &Launch<'_>) -> DeviceResult<()> {
         let Program::Compiled(program) = launch.program else {
             return Err(DeviceError::unsupported());
         };
-        let args = launch.args.iter().map(argument).collect::<DeviceResult<SmallVec<[_; 8]>>>()?;
+        let args = launch.args.iter().map(|arg| argument(&self.opened, arg));
+        let args = args.collect::<DeviceResult<SmallVec<[_; 8]>>>()?;
         let launch = table::Launch {
             struct_size: size_of::<table::Launch>(),
-            program: raw(program)?,
+            program: self.opened.get::<object::Program>(program)?.raw,
             args: args.as_ptr(),
             arg_count: args.len(),
             grid: launch.grid,
             workgroup: launch.workgroup.unwrap_or_default(),
         };
-        slot!(self.launch(raw_queue(queue)?, &launch))
+        self.submit(queue, |queue| slot!(self.launch(queue, &launch)))
     }
 
     fn export_memory(&self, memory: &Handle) -> DeviceResult<Native> {
         let mut native = null_mut();
-        slot!(self.export_memory(raw(memory)?, &mut native))?;
+        slot!(self.export_memory(self.opened.get::<Memory>(memory)?.raw, &mut native))?;
         Ok(Native::Pointer(native))
     }
 
     fn export_queue(&self, queue: Queue<'_>) -> DeviceResult<Native> {
         let mut native = null_mut();
-        slot!(self.export_queue(raw_queue(queue)?, &mut native))?;
+        self.on(queue, |queue, _| slot!(self.export_queue(queue, &mut native)))?;
         Ok(Native::Pointer(native))
     }
 
     unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
         let native = memory.pointer().ok_or_else(|| invalid("a plugin imports only pointers"))?;
         let release = self.table().release_memory;
-        self.opened.own(release, |out| slot!(self.import_memory(native, bytes, out)))
+        self.opened.own(release, |out| {
+            slot!(self.import_memory(native, bytes, out)).map(|()| Memory(bytes))
+        })
     }
 
     fn free_bytes(&self) -> Option<usize> {
@@ -195,18 +290,19 @@ impl Device for PluginDevice {
         slot!(self.free_bytes(&mut bytes)).ok().map(|()| bytes)
     }
 
+    /// Does nothing while another thread is using a queue.
     fn trim(&self) {
         if let Some(trim) = self.table().trim {
-            // SAFETY: the device is open.
-            unsafe { trim(self.opened.raw) };
+            // SAFETY: the device is open, and its queues are idle.
+            self.queues.if_idle(self.is_synchronous(), || unsafe { trim(self.opened.raw) });
         }
     }
 }
 
-fn argument(arg: &Arg<'_>) -> DeviceResult<table::Arg> {
+fn argument(device: &Opened, arg: &Arg<'_>) -> DeviceResult<table::Arg> {
     let nowhere = |bytes| table::Region { memory: null_mut(), offset: 0, bytes };
     let (region, value) = match *arg {
-        Arg::Read(memory) | Arg::Write(memory) => (region(memory)?, null()),
+        Arg::Read(memory) | Arg::Write(memory) => (device.region(memory)?, null()),
         Arg::Value(bytes) => (nowhere(bytes.len()), bytes.as_ptr().cast()),
         Arg::Empty => (nowhere(0), null()),
     };
@@ -226,6 +322,6 @@ fn c_string(text: &str) -> DeviceResult<CString> {
     CString::new(text).map_err(|_| invalid("a kernel's source or name holds a NUL character"))
 }
 
-fn invalid(message: &str) -> DeviceError {
+pub(crate) fn invalid(message: &str) -> DeviceError {
     DeviceError::new(DeviceErrorKind::InvalidArgument, message)
 }

@@ -12,6 +12,8 @@ use crate::table::*;
 /// A table that has been judged sound.
 pub(crate) struct Library {
     pub(crate) name: String,
+    /// As it was given to `load`.
+    pub(crate) path: String,
     pub(crate) table: Table,
     /// Where the plugin keeps the table, which tells one plugin from another.
     pub(crate) identity: usize,
@@ -55,12 +57,12 @@ impl Library {
         let entry = unsafe { library.get::<Entry>("polydev_vendor_table") };
         let entry = entry.map_err(|_| "it does not export the symbol `polydev_vendor_table`")?;
         // SAFETY: the header says what the function does.
-        unsafe { Self::read(entry(POLYDEV_VENDOR_ABI_VERSION)) }
+        unsafe { Self::read(entry(POLYDEV_VENDOR_ABI_VERSION), path) }
     }
 
     /// # Safety
     /// `given` is null, or starts with a version. If that is ours, it has the size that it states.
-    unsafe fn read(given: *const Table) -> Result<Self, String> {
+    unsafe fn read(given: *const Table, path: &Path) -> Result<Self, String> {
         const OURS: u32 = POLYDEV_VENDOR_ABI_VERSION;
         const LEAST: usize = offset_of!(Table, last_error);
         if given.is_null() {
@@ -88,7 +90,7 @@ impl Library {
         check_slots(&table)?;
         // SAFETY: the name is null or a C string.
         let name = unsafe { text(table.name) }.ok_or("its `name` is null")?;
-        Ok(Self { name, table, identity: given.addr() })
+        Ok(Self { name, path: path.to_string_lossy().into(), table, identity: given.addr() })
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Listing and opening wgpu's adapters, and adopting a caller's device.
 
 use polydev_core::DeviceInfo;
-use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
+use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult, signals};
 use wgpu::Features;
 use wgpu::wgc::resource::ParentDevice;
 
@@ -55,8 +55,9 @@ impl Backend for Wgpu {
             },
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
-            .map_err(|error| DeviceError::new(DeviceErrorKind::Other, error.to_string()))?;
+        let (device, queue) =
+            signals::contain("wgpu", || pollster::block_on(adapter.request_device(&descriptor)))
+                .map_err(|error| DeviceError::new(DeviceErrorKind::Other, error.to_string()))?;
         Ok(Box::new(WgpuDevice::new(Driver::new(device, queue)?)))
     }
 }
@@ -89,8 +90,10 @@ fn adapters() -> DeviceResult<Vec<wgpu::Adapter>> {
         flags: wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL,
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     };
-    let instance = wgpu::Instance::new(descriptor.with_env());
-    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
+    let mut adapters = signals::contain("wgpu", || {
+        let instance = wgpu::Instance::new(descriptor.with_env());
+        pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
+    });
     adapters.retain(|adapter| {
         adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
     });

@@ -85,6 +85,10 @@ impl Device for WgpuDevice {
         Ok(Native::Object(Arc::new(self.queue.driver.queue.clone())))
     }
 
+    fn queue_is_idle(&self, _: Queue<'_>) -> DeviceResult<bool> {
+        self.queue.is_idle()
+    }
+
     unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
         Memory::import(&self.queue.driver, &self.bind_groups, memory, bytes).map(Handle::new)
     }

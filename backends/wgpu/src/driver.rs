@@ -110,6 +110,13 @@ impl Driver {
         self.alive().map(|()| finished)
     }
 
+    /// Whether every submission has finished, whoever made it.
+    pub(crate) fn is_idle(&self) -> DeviceResult<bool> {
+        self.alive()?;
+        let status = self.core_device.poll(PollType::Poll).map_err(|error| self.lose(error))?;
+        self.alive().map(|()| status.is_queue_empty())
+    }
+
     fn poll(&self, submission: Submission, timeout: Duration) -> Result<bool, WaitIdleError> {
         let wait = PollType::Wait { submission_index: Some(submission), timeout: Some(timeout) };
         match self.core_device.poll(wait) {

@@ -109,6 +109,11 @@ impl BatchedQueue {
         Ok(false)
     }
 
+    pub(crate) fn is_idle(&self) -> DeviceResult<bool> {
+        let is_submitted = lock(&self.state).batch.commands.is_empty();
+        Ok(is_submitted && self.driver.is_idle()?)
+    }
+
     pub(crate) fn staging_bytes(&self) -> usize {
         let state = lock(&self.state);
         let rings = state.uploads.held_bytes() + state.downloads.held_bytes();

@@ -41,24 +41,47 @@ impl fmt::Display for Comparison {
     }
 }
 
+/// Beyond this many kernels, only those with the largest differences are kept.
+const MOST_KERNELS: usize = 1024;
+
 #[derive(Default)]
 pub(crate) struct Comparisons(Mutex<Vec<Comparison>>);
 
+impl Comparisons {
+    /// Adds one launch's result, and says whether it is the kernel's first or worst.
+    fn add(&self, found: &Comparison) -> bool {
+        let mut all = self.0.lock();
+        if let Some(known) = all.iter_mut().find(|known| known.kernel == found.kernel) {
+            known.launches += 1;
+            let is_worse = found.difference > known.difference;
+            if is_worse {
+                *known = Comparison { launches: known.launches, ..found.clone() };
+            }
+            return is_worse;
+        }
+        all.push(Comparison { launches: 1, ..found.clone() });
+        if all.len() > MOST_KERNELS {
+            let by_difference =
+                |&a: &usize, &b: &usize| all[a].difference.total_cmp(&all[b].difference);
+            let least = (0..all.len()).min_by(by_difference).unwrap_or(0);
+            all.remove(least);
+        }
+        true
+    }
+}
+
 impl Context {
-    /// For each kernel that `autocompare` has matched, the largest difference so far.
+    /// For each kernel that `autocompare` has matched, the largest difference so far. Of more than
+    /// 1,024 kernels, those that differ least are left out.
     pub fn comparisons(&self) -> Vec<Comparison> {
         self.0.comparisons.0.lock().clone()
     }
 
     /// Adds one launch's result, and logs it if it is the kernel's first or worst.
     pub(crate) fn record_comparison(&self, found: Comparison) {
-        let mut all = self.0.comparisons.0.lock();
-        match all.iter_mut().find(|known| known.kernel == found.kernel) {
-            Some(known) if found.difference <= known.difference => return known.launches += 1,
-            Some(known) => *known = Comparison { launches: known.launches + 1, ..found.clone() },
-            None => all.push(Comparison { launches: 1, ..found.clone() }),
+        if !self.0.comparisons.add(&found) {
+            return;
         }
-        drop(all);
         let level = if found.difference == 0.0 { log::Level::Info } else { log::Level::Warn };
         log::log!(target: "polydev", level, "{}: {found}", self.0.queues.driver.id);
     }

@@ -19,6 +19,7 @@ use comparisons::Comparisons;
 pub(crate) use host_memory::{HostBlock, HostMemory};
 use ledger::Ledger;
 pub use ledger::{Lifetime, Recording};
+pub(crate) use programs::Compiled;
 use programs::Programs;
 pub(crate) use spill::{Spill, Spilled};
 pub(crate) use stopwatch::Stopwatch;
@@ -66,7 +67,7 @@ pub(crate) struct Shared {
 impl Context {
     /// A context on a device that is already open: a vendor's own, a test's, or an adopted one.
     pub fn new(device: Box<dyn Device>, options: &Options) -> Result<Self> {
-        Self::assemble(device.describe(), device, options)
+        Self::assemble(device.describe(), device, options, true)
     }
 
     /// Opens the device at `index` of `backend`.
@@ -77,10 +78,15 @@ impl Context {
             device.map_err(|cause| Error::Unavailable(format!("{name}:{index}: {cause}")))?;
         let mut info = device.describe();
         (info.backend, info.index) = (name.into(), index);
-        Self::assemble(info, device, options)
+        Self::assemble(info, device, options, false)
     }
 
-    fn assemble(mut info: DeviceInfo, device: Box<dyn Device>, options: &Options) -> Result<Self> {
+    fn assemble(
+        mut info: DeviceInfo,
+        device: Box<dyn Device>,
+        options: &Options,
+        adopted: bool,
+    ) -> Result<Self> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
 
         let driver = Driver::new(device, info.id(), options.timeout);
@@ -89,7 +95,7 @@ impl Context {
         let title = format!("{} ({})", info.id(), info.name);
         let track = options.trace.as_deref().map(|path| Track::open(path, &title)).transpose()?;
         degradations.track = track.clone();
-        let queues = Arc::new(Queues::new(driver, track.clone()));
+        let queues = Arc::new(Queues::new(driver, track.clone(), adopted));
         let device_clock = info.capabilities.has(Capability::Timestamps);
         let shared = Arc::new(Shared {
             serial: SERIALS.fetch_add(1, Relaxed),
@@ -184,16 +190,19 @@ impl Context {
         shared.queues.synchronize()?;
         shared.pool.collect(&shared.queues);
         shared.host.collect(&shared.queues);
+        shared.programs.collect(&shared.queues);
         shared.flush_trace();
         Ok(())
     }
 
-    /// Waits for all work, then gives cached device, pinned and staging memory back to the driver.
+    /// Waits for all work, then gives cached device, pinned and staging memory back to the driver,
+    /// and the programs of kernels that have been dropped.
     pub fn trim(&self) -> Result<()> {
         let shared = &*self.0;
         self.synchronize()?;
         shared.pool.trim(&shared.queues)?;
         shared.host.trim(&shared.queues)?;
+        shared.programs.trim(&shared.queues)?;
         shared.queues.driver.query(|device| device.trim());
         Ok(())
     }
@@ -221,6 +230,11 @@ fn pool_settings(info: &DeviceInfo, options: &Options) -> Result<Settings> {
     let (id, limits) = (info.id(), &info.limits);
     if !limits.copy_alignment.is_power_of_two() || !limits.binding_alignment.is_power_of_two() {
         return Err(Error::Unavailable(format!("{id}: an alignment is not a power of two")));
+    }
+    // A copy's smallest unit must fit in a slot of the staging ring.
+    if limits.copy_alignment.max(limits.binding_alignment) > HostMemory::LARGEST_SLOT {
+        let most = crate::error::size(HostMemory::LARGEST_SLOT);
+        return Err(Error::Unavailable(format!("{id}: an alignment is above {most}")));
     }
     let configured = options.memory_limit.map(|limit| {
         limit.resolve(info.memory_bytes).ok_or_else(|| {
@@ -259,6 +273,7 @@ impl Drop for Shared {
         let timeout = queues.driver.timeout;
         let finished = queues.drain(timeout).or_else(|_| queues.drain(timeout)).is_ok();
         self.flush_trace();
+        self.programs.collect(queues);
         self.host.close(queues);
         self.pool.close(queues);
         if !finished {

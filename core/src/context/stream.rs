@@ -74,15 +74,18 @@ impl Stream {
         queues.wait(queues.everything(self.queue))
     }
 
-    /// Whether its work has finished. This does not wait.
+    /// Whether its work has finished, the caller's own driver calls included.
+    ///
+    /// This does not wait for polydev's work. OpenCL and plugins can be asked about the caller's
+    /// work only through a fence, which gets up to 20 ms to pass.
     pub fn is_idle(&self) -> Result<bool> {
-        let queues = self.queues()?;
-        queues.poll(queues.latest(self.queue))
+        self.queues()?.is_idle(self.queue)
     }
 
     /// An event at the end of its work so far.
     pub fn record(&self) -> Result<Event> {
         let queues = self.queues()?;
+        queues.keep_pace(self.queue)?;
         let ticket = queues.everything(self.queue);
         queues.start(ticket)?;
         Ok(Event { time: Time::None, ticket, context: self.context.clone() })

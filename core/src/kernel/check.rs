@@ -6,8 +6,8 @@ use polydev_wgsl::{Binding, BindingKind, Scalar};
 use super::argument::{Argument, Kind, Number};
 use crate::synced::Access;
 
-/// Checks each argument, and narrows it to reading where the shader never writes it. `runs` says
-/// whether the grid has any invocations. The error is the complaint.
+/// Checks each argument. `runs` says whether the grid has any invocations. The error is the
+/// complaint.
 #[inline]
 pub(super) fn check(
     bindings: &[Binding],
@@ -65,8 +65,9 @@ fn check_one(binding: &Binding, argument: &mut Argument<'_>, runs: bool) -> Resu
             Err(format!("has {} bytes, but the shader needs at least {least}", view.bytes))
         }
         Kind::Memory(_, access) => {
-            if !binding.written {
-                *access = Access::Read;
+            // The shader shows that this is not always written whole, so its contents are needed.
+            if !binding.written && *access == Access::Overwrite {
+                *access = Access::ReadWrite;
             }
             Ok(())
         }

@@ -10,7 +10,8 @@ use crate::pool::Span;
 use crate::queue::QueueId;
 use crate::synced::{Access, DeviceUse, View};
 use crate::transfer::{LAUNCH, Lane};
-use crate::vendor::{Arg, Launch, Program};
+use crate::vendor::host_function::Taken;
+use crate::vendor::{Arg, HostFunction, Launch, Program};
 use crate::{DeviceBuffer, Error, Result};
 
 /// A shader addresses whole words of this size.
@@ -38,13 +39,14 @@ struct StandIn<'a> {
 pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result<()> {
     let (compiled, convention, workgroup) = match version {
         Version::Compiled { program, convention, workgroup } => {
-            (program.upgrade(), *convention, *workgroup)
+            (program.program(), *convention, *workgroup)
         }
         Version::Closure => (None, Convention::Native, None),
     };
-    let program =
-        compiled.as_deref().map(Program::Compiled).or(kernel.host.as_ref().map(Program::Host));
-    let program = program.expect("a context keeps its programs, and a closure route has a closure");
+    let watched = if compiled.is_none() { watch_closure(kernel, call)? } else { None };
+    let closure = watched.as_ref().map(|(closure, _)| closure).or(kernel.host.as_ref());
+    let program = compiled.as_deref().map(Program::Compiled).or(closure.map(Program::Host));
+    let program = program.expect("a claimed program is kept, and a closure route has a closure");
     let shader = if convention == Convention::Native { None } else { kernel.shader()? };
     let bindings = shader.map_or(&[][..], |shader| shader.bindings());
 
@@ -70,7 +72,23 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
         error => error,
     })?;
     call.lane.context.0.counters.launches.add(1);
+    if let Some(taken) = watched.as_ref().and_then(|(_, taken)| taken.get()) {
+        bound
+            .iter_mut()
+            .zip(taken)
+            .filter(|(_, taken)| !**taken)
+            .for_each(|(it, _)| it.only_read());
+    }
     bound.iter_mut().try_for_each(|bound| bound.finish(&call.lane))
+}
+
+/// Where the shader leaves a writable argument alone, the closure may too, and only running it tells.
+fn watch_closure(kernel: &Kernel, call: &Call<'_>) -> Result<Option<(HostFunction, Taken)>> {
+    let bindings = kernel.shader()?.map_or(&[][..], |shader| shader.bindings());
+    let is_in_doubt = bindings.iter().zip(call.arguments).any(|(binding, argument)| {
+        !binding.written && matches!(argument.kind, Kind::Memory(_, Access::ReadWrite))
+    });
+    Ok(kernel.host.as_ref().filter(|_| is_in_doubt).map(HostFunction::watched))
 }
 
 #[inline]
@@ -125,7 +143,11 @@ fn bind<'a>(
             unsafe { view.host(Access::Read, lane.at)?.as_ref() }
         }
         Kind::Memory(view, _) if view.bytes == 0 => return Ok(Bound::Empty),
-        Kind::Memory(view, access) => return bind_memory(lane, view, *access, binding),
+        Kind::Memory(view, access) => {
+            // Only a shader has bindings. Another version may write what the shader does not.
+            let access = if binding.is_some_and(|it| !it.written) { Access::Read } else { *access };
+            return bind_memory(lane, view, access, binding);
+        }
     };
     let Some(binding) = binding else { return Ok(Bound::Value(bytes)) };
     let bytes = if uniform.is_some() { &bytes[..binding.min_bytes] } else { bytes };
@@ -196,6 +218,15 @@ impl Bound<'_> {
                 Arg::Write(stand_in.span.region())
             }
             Self::StandIn(stand_in) => Arg::Read(stand_in.span.region()),
+        }
+    }
+
+    /// The kernel has run, and has not written this.
+    fn only_read(&mut self) {
+        if let Self::Memory { used, .. } = self
+            && used.access == Access::ReadWrite
+        {
+            used.access = Access::Read;
         }
     }
 

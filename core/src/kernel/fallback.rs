@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Kernel;
 use super::argument::{Call, Kind};
 use super::route::Obstacle;
-use crate::vendor::HostArg;
+use crate::vendor::{HostArg, HostFunction};
 use crate::{Error, Result};
 
 pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Result<()> {
@@ -26,6 +26,18 @@ pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Resu
     }
     // Every argument is fetched before any is marked as written, so that a failure loses nothing.
     call.memory().try_for_each(|(view, access)| view.prepare_host(access, at))?;
+    let mut given_up = SmallVec::<[_; 2]>::new();
+    for (view, _) in call.memory().filter(|(_, access)| !access.reads()) {
+        given_up.push((view, view.only_on_device()?));
+    }
+    // The host copy of what was not fetched is out of date wherever the function did not write it.
+    run_fetched(name, function, call).inspect_err(|_| {
+        given_up.into_iter().for_each(|(view, pieces)| view.trust_device(pieces));
+    })
+}
+
+fn run_fetched(name: &str, function: &HostFunction, call: &Call<'_>) -> Result<()> {
+    let (shared, at) = (&*call.lane.context.0, call.lane.at);
     let mut args = SmallVec::<[_; 8]>::new();
     for argument in call.arguments {
         args.push(match &argument.kind {

@@ -95,8 +95,8 @@ impl<'a> LaunchBuilder<'a> {
 
     /// Brings the arguments to the device and queues the kernel. It does not wait.
     ///
-    /// A launch that is refused changes no data. If a host version fails part-way, the memory that
-    /// it was to write holds what it had written by then.
+    /// A launch that is refused changes no data. If a host version fails part-way, each byte that
+    /// it was to write has its old value or its new one.
     #[track_caller]
     #[inline]
     pub fn run(mut self, grid: impl Into<Grid>) -> Result<()> {

@@ -1,16 +1,17 @@
 //! Which version of a kernel a context runs.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::OnceLock;
 
 use polydev_wgsl::{Dialect, Shader};
 use wildmatch::WildMatch;
 
 use super::Kernel;
 use super::argument::Call;
+use crate::context::Compiled;
 use crate::error::size;
 use crate::sync::Mutex;
-use crate::vendor::{Code, Handle};
+use crate::vendor::Code;
 use crate::{Capability, Context, Error, Language, Limits, Result};
 
 /// How a compiled program takes its arguments.
@@ -25,8 +26,11 @@ pub(super) enum Convention {
 
 #[derive(Clone)]
 pub(super) enum Version {
-    /// The context owns the program, so that a kernel does not keep a device open.
-    Compiled { program: Weak<Handle>, convention: Convention, workgroup: Option<[u32; 3]> },
+    Compiled {
+        program: Compiled,
+        convention: Convention,
+        workgroup: Option<[u32; 3]>,
+    },
     /// The host version, on a device whose own language that is.
     Closure,
 }
@@ -43,6 +47,13 @@ pub(super) struct Obstacle {
 impl Obstacle {
     fn new(reason: String) -> Self {
         Self { capability: Capability::Kernels, reason, forced: false }
+    }
+
+    /// `None` if the context has `capability`.
+    fn lacking(context: &Context, capability: Capability) -> Option<Self> {
+        let why =
+            (!context.has(capability)).then(|| context.0.degradations.why_missing(capability))?;
+        Some(Self { capability, ..Self::new(format!("it needs `{capability}`, and {why}")) })
     }
 }
 
@@ -107,15 +118,23 @@ impl Kernel {
     #[cold]
     fn choose(&self, context: &Context) -> Result<Result<Version, Obstacle>> {
         let shader = self.shader()?;
-        if let Some(capability) = self.needs(shader).find(|&needed| !context.has(needed)) {
-            let why = context.0.degradations.why_missing(capability);
-            let reason = format!("it needs `{capability}`, and {why}");
-            return Ok(Err(Obstacle { capability, reason, forced: false }));
+        if let Some(obstacle) = self.needs(shader).find_map(|it| Obstacle::lacking(context, it)) {
+            return Ok(Err(obstacle));
+        }
+        // A translation does each `f16` operation in `f32`, and so needs no support for the type.
+        // Config that disables the capability still gets the host version.
+        let uses_f16 = shader.is_some_and(|shader| shader.needs().f16);
+        let no_f16 = Obstacle::lacking(context, Capability::F16).filter(|_| uses_f16);
+        if let Some(obstacle) = &no_f16
+            && context.options().disable.has(Capability::F16)
+        {
+            return Ok(Err(obstacle.clone()));
         }
         let languages = &context.info().languages;
         let names: Vec<_> = languages.iter().map(Language::name).collect();
         let mut reason = format!("it has no version that the device takes ({})", names.join(", "));
-        let own = languages.iter().map(|language| self.own_version(context, language, shader));
+        let own = languages.iter().filter(|_| no_f16.is_none());
+        let own = own.map(|language| self.own_version(context, language, shader));
         let translated =
             languages.iter().map(|language| self.translation(context, language, shader));
         for attempt in own.chain(translated) {
@@ -125,19 +144,16 @@ impl Kernel {
                 None => {}
             }
         }
-        Ok(Err(Obstacle::new(reason)))
+        Ok(Err(no_f16.unwrap_or(Obstacle::new(reason))))
     }
 
     fn needs(&self, shader: Option<&Shader>) -> impl Iterator<Item = Capability> {
         let mut needed = self.required;
         needed.set(Capability::Kernels, true);
-        let of_shader = shader.map(Shader::needs).into_iter().flat_map(|needs| {
-            [
-                (Capability::F16, needs.f16),
-                (Capability::F64, needs.f64),
-                (Capability::Int64, needs.int64),
-            ]
-        });
+        let of_shader = shader
+            .map(Shader::needs)
+            .into_iter()
+            .flat_map(|needs| [(Capability::F64, needs.f64), (Capability::Int64, needs.int64)]);
         needed.iter().chain(of_shader.filter_map(|(capability, used)| used.then_some(capability)))
     }
 
@@ -200,12 +216,19 @@ impl Kernel {
     ) -> Attempt {
         let workgroup = shader.map(Shader::workgroup_size).or(self.workgroup);
         let shared_bytes = shader.map_or(0, Shader::workgroup_bytes);
-        if let Some(why) =
-            workgroup.and_then(|size| misfit(size, shared_bytes, &context.info().limits))
-        {
+        let limits = &context.info().limits;
+        if let Some(why) = workgroup.and_then(|size| misfit(size, shared_bytes, limits)) {
             return Ok(Some(Err(why)));
         }
-        let program = context.compile(self.name(), code)?.map(|program| Arc::downgrade(&program));
+        let (depth, most) =
+            (shader.map_or(0, Shader::branch_depth), context.info().max_branch_depth());
+        if depth > most {
+            return Ok(Some(Err(format!(
+                "its branches nest {depth} deep, and this driver gives wrong results beyond {most}; \
+                 each `else if`, `case` and early exit counts as a level, so use a table or split them"
+            ))));
+        }
+        let program = context.compile(self.name(), code)?;
         Ok(Some(program.map(|program| Version::Compiled { program, convention, workgroup })))
     }
 }

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::heap::{Heap, Place};
 use crate::queue::{Deferred, QueueId, Queues, Ticket, Tickets};
 use crate::sync::{Latch, Mutex};
-use crate::vendor::{DeviceError, DeviceErrorKind, DeviceResult};
+use crate::vendor::{DeviceError, DeviceErrorKind, DeviceResult, HostAllocation};
 
 /// What a pool allocates from the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -347,10 +347,11 @@ impl State {
 
 impl Source {
     fn allocate(self, queues: &Queues, bytes: usize) -> Result<DeviceResult<Allocation>> {
+        let addressable = |made: HostAllocation| made.holding(bytes).map(Allocation::Addressable);
         queues.driver.attempt("allocating", |device| match self {
             Self::Device => device.allocate(bytes).map(Allocation::Opaque),
-            Self::Unified => device.allocate_unified(bytes).map(Allocation::Addressable),
-            Self::Pinned => device.allocate_pinned(bytes).map(Allocation::Addressable),
+            Self::Unified => device.allocate_unified(bytes).and_then(addressable),
+            Self::Pinned => device.allocate_pinned(bytes).and_then(addressable),
         })
     }
 }

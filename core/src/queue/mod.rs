@@ -26,6 +26,13 @@ use crate::vendor::{DeviceError, DeviceErrorKind, Native, Queue};
 const MOST_QUEUES: usize = 32;
 /// Fences that nobody waits for are polled away once a queue has this many.
 const MOST_MARKS: usize = 64;
+/// A driver keeps a record of each piece of unfinished work, so the host waits at this many.
+const MOST_UNFINISHED: u64 = 16 << 10;
+/// Work that nobody waits for is fenced this often, so that no one wait covers more.
+const FENCE_EVERY: u64 = 1 << 10;
+/// How long a fence gets to pass before its queue counts as busy, where the driver cannot be asked.
+/// Even on an idle queue, a fence passes only once the driver's thread has run.
+const IDLE_GRACE: Duration = Duration::from_millis(20);
 
 /// A device with its queues. A queue lives as long as the device, so a ticket is always valid.
 pub(crate) struct Queues {
@@ -37,10 +44,10 @@ pub(crate) struct Queues {
 }
 
 impl Queues {
-    pub(crate) fn new(driver: Driver, track: Option<Track>) -> Self {
+    /// An `adopted` device was opened by the caller, who may so have its default queue.
+    pub(crate) fn new(driver: Driver, track: Option<Track>, adopted: bool) -> Self {
         let queues = Self { timelines: Default::default(), opening: Mutex::new(()), track, driver };
-        // An adopted device's default queue is its owner's too.
-        queues.timelines[0].get_or_init(Box::default).exported.store(true, Relaxed);
+        queues.timelines[0].get_or_init(Box::default).exported.store(adopted, Relaxed);
         queues
     }
 
@@ -94,13 +101,27 @@ impl Queues {
         Ticket { queue, number: self.timeline(queue).issued() }
     }
 
-    /// A ticket for everything on `queue`, the user's own driver calls included.
+    /// Whether the caller's own driver calls may put work on `queue`. A backend may make the
+    /// driver's implicit queue its default one, which the caller reaches with no handle.
+    #[inline]
+    pub(crate) fn is_shared(&self, queue: QueueId) -> bool {
+        queue == QueueId::DEFAULT || self.timeline(queue).exported.load(Relaxed)
+    }
+
+    /// A ticket for everything on `queue`, the caller's own work included.
     pub(crate) fn everything(&self, queue: QueueId) -> Ticket {
-        if self.timeline(queue).exported.load(Relaxed) {
-            self.issue(queue)
-        } else {
-            self.latest(queue)
-        }
+        if self.is_shared(queue) { self.issue(queue) } else { self.latest(queue) }
+    }
+
+    /// Tickets for the caller's own work so far, on every queue whose handle the caller has.
+    pub(crate) fn native_work(&self) -> Tickets {
+        let exported = self.all().filter(|&queue| self.timeline(queue).exported.load(Relaxed));
+        exported.map(|queue| self.issue(queue)).collect()
+    }
+
+    /// Tickets for the core's own work so far, on every queue.
+    pub(crate) fn all_work(&self) -> Tickets {
+        self.all().map(|queue| self.latest(queue)).collect()
     }
 
     /// Whether `ticket` is known to have passed. This does not ask the device.
@@ -112,6 +133,24 @@ impl Queues {
     #[inline]
     pub(crate) fn have_passed(&self, tickets: &Tickets) -> bool {
         tickets.iter().all(|ticket| self.has_passed(ticket))
+    }
+
+    /// Call before adding work to `queue`. It waits if the host is too far ahead of the device.
+    #[inline]
+    pub(crate) fn keep_pace(&self, queue: QueueId) -> Result<()> {
+        let timeline = self.timeline(queue);
+        if timeline.issued() < timeline.paced.load(Relaxed) + FENCE_EVERY {
+            return Ok(());
+        }
+        self.catch_up(self.latest(queue))
+    }
+
+    #[cold]
+    fn catch_up(&self, latest: Ticket) -> Result<()> {
+        self.start(latest)?;
+        self.wait(Ticket { number: latest.number.saturating_sub(MOST_UNFINISHED), ..latest })?;
+        self.timeline(latest.queue).paced.fetch_max(latest.number, Relaxed);
+        Ok(())
     }
 
     /// Starts the work up to `ticket` and fences it, so that a wait for it will not take in later
@@ -133,6 +172,23 @@ impl Queues {
             timeline.retire(&self.driver, 0)?;
         }
         Ok(self.has_passed(ticket))
+    }
+
+    /// Whether everything on `queue` has finished, the caller's own work included.
+    pub(crate) fn is_idle(&self, queue: QueueId) -> Result<bool> {
+        // This covers the fence of an earlier call too, so a loop that polls adds only one.
+        if !self.poll(self.latest(queue))? {
+            return Ok(false);
+        } else if !self.is_shared(queue) {
+            return Ok(true);
+        }
+        let timeline = self.timeline(queue);
+        let asked = self.driver.optional("polling", |it| it.queue_is_idle(timeline.queue()))?;
+        if let Some(idle) = asked {
+            return Ok(idle);
+        }
+        let mark = timeline.mark(&self.driver, timeline.issue())?;
+        timeline.reach(&self.driver, &mark, IDLE_GRACE)
     }
 
     /// Makes the host wait for `ticket`. Past the timeout, the device is lost.

@@ -59,3 +59,11 @@ impl From<Ticket> for Tickets {
         Self(SmallVec::from_buf([ticket]))
     }
 }
+
+impl FromIterator<Ticket> for Tickets {
+    fn from_iter<I: IntoIterator<Item = Ticket>>(tickets: I) -> Self {
+        let mut all = Self::default();
+        tickets.into_iter().for_each(|ticket| all.add(ticket));
+        all
+    }
+}

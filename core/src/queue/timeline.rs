@@ -26,9 +26,11 @@ pub(super) struct Timeline {
     handle: Option<Handle>,
     issued: AtomicU64,
     passed: AtomicU64,
+    /// How many tickets had been issued when the backlog was last checked.
+    pub(super) paced: AtomicU64,
     /// For each other queue, the latest of its tickets that this one is ordered after.
     pub(super) follows: [AtomicU64; MOST_QUEUES],
-    /// The user has the driver's queue, and may put work on it that has no ticket.
+    /// The caller has the driver's queue, and may put work on it that has no ticket.
     pub(super) exported: AtomicBool,
     /// Cloned by each stream on this queue, to count them.
     pub(super) users: Arc<()>,

@@ -20,7 +20,8 @@ use crate::{Context, DeviceBuffer, Error, Result};
 struct Importer(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>);
 
 impl Lender for Importer {
-    fn take_back(self: Box<Self>, context: &Context, span: &Span, tickets: Tickets) {
+    fn take_back(self: Box<Self>, context: &Context, span: &Span, mut tickets: Tickets) {
+        tickets.add_all(&context.0.queues.native_work());
         if tickets.iter().try_for_each(|ticket| context.0.queues.wait_twice(ticket)).is_err() {
             std::mem::forget((self, span.clone()));
         }
@@ -53,9 +54,8 @@ impl<T: Pod> SyncedMemory<T> {
     pub(crate) fn into_buffer(self) -> Result<DeviceBuffer> {
         self.keep_on_device();
         self.device()?;
-        let mut contents = self.cell.lock()?;
-        self.cell.cover_exports(&mut contents);
-        Ok(contents.device.take().expect("it has just been used there"))
+        let buffer = self.cell.lock()?.take_device(&self.context().0.queues);
+        Ok(buffer.expect("it has just been used there"))
     }
 
     /// Lends `elements` to `work` as a host copy. When this returns, they hold all that was written
@@ -67,8 +67,9 @@ impl<T: Pod> SyncedMemory<T> {
         work: impl FnOnce(SliceMut<'_, T>) -> Result<R>,
     ) -> Result<R> {
         let mut memory = Self::new(context, elements.len())?;
+        let owner = Owner::Borrowed(Box::new(()));
         // SAFETY: the memory is dropped before the borrow ends: `work` gets only a view of it.
-        unsafe { memory.borrow_host(NonNull::from(elements).cast(), ()) }?;
+        unsafe { memory.replace_host(NonNull::from(elements).cast(), owner) }?;
         let outcome = work((&mut memory).into());
         let fetched = memory.host().map(drop);
         outcome.and_then(|result| fetched.map(|()| result))
@@ -76,6 +77,8 @@ impl<T: Pod> SyncedMemory<T> {
 
     /// Makes the caller's memory at `address` its host copy and its contents, as Caffe's
     /// `set_cpu_data` does. `owner` is dropped when polydev has finished with that memory.
+    ///
+    /// The first access, and that drop, come after the caller's own work on the context's streams.
     ///
     /// # Safety
     /// `address` holds [`capacity`](Self::capacity) initialised elements. They stay valid, and are
@@ -89,7 +92,11 @@ impl<T: Pod> SyncedMemory<T> {
             return Err(Error::invalid(format!("{address:p} is not aligned for the element type")));
         }
         // SAFETY: the contracts are the same.
-        unsafe { self.replace_host(address, Owner::Borrowed(Box::new(owner))) }
+        unsafe { self.replace_host(address, Owner::Borrowed(Box::new(owner))) }?;
+        let mut contents = self.cell.lock()?;
+        contents.exposure.host_is_known = true;
+        contents.note_host_work(&self.context().0.queues.native_work());
+        Ok(())
     }
 
     /// # Safety
@@ -97,7 +104,7 @@ impl<T: Pod> SyncedMemory<T> {
     unsafe fn replace_host(&mut self, address: NonNull<T>, owner: Owner) -> Result<()> {
         let mut contents = self.cell.lock()?;
         let (len, bytes) = (contents.len, self.capacity() * size_of::<T>());
-        contents.release_host(self.context());
+        contents.drop_host(self.context());
         // SAFETY: the caller vouches for the memory.
         contents.host = Some(unsafe { HostCopy::new(address.cast(), bytes, owner) });
         contents.coherence.evicted(len);
@@ -105,12 +112,12 @@ impl<T: Pod> SyncedMemory<T> {
     }
 
     /// Makes the caller's device memory, at `offset` in `allocation`, its device copy and its
-    /// contents, as Caffe's `set_gpu_data` does. Dropping this memory waits for its work, and then
-    /// drops `owner`.
+    /// contents, as Caffe's `set_gpu_data` does. Dropping this memory waits for its work, and for
+    /// the caller's own on the context's streams, and then drops `owner`.
     ///
     /// # Safety
     /// The memory is on this context's device and holds [`capacity`](Self::capacity) elements. Any
-    /// work on it has finished, or is on the default stream. It stays valid, and is used only as
+    /// work on it has finished, or is on a stream of the context. It stays valid, and is used only as
     /// this memory's guards allow, until this is dropped or given another device copy.
     pub unsafe fn borrow_device(
         &mut self,
@@ -137,28 +144,29 @@ impl<T: Pod> SyncedMemory<T> {
             Span { allocation: Arc::new(Allocation::Opaque(handle)), offset, bytes, padding: 0 };
         let mut buffer = DeviceBuffer::lent(context, span, Box::new(Importer(Box::new(owner))));
         buffer.initialised = true;
+        buffer.writes = queues.native_work();
         buffer.end(queues.issue(QueueId::DEFAULT), true);
-        self.detach_unified_host()?;
         self.keep_on_device();
-        self.install_device(buffer)
-    }
-
-    /// Lets a unified host copy keep its address when the device copy is replaced.
-    fn detach_unified_host(&self) -> Result<()> {
-        let contents = &mut **self.cell.lock()?;
-        if let (Some(host), Some(device)) = (&mut contents.host, &contents.device)
-            && host.is_unified()
-        {
-            self.context().0.queues.wait_all(&device.tickets())?;
-            host.owner = Owner::Borrowed(Box::new(contents.device.take()));
-        }
+        self.install_device(buffer)?;
+        self.cell.lock()?.exposure.device_is_known = true;
         Ok(())
     }
 
+    /// Makes `buffer` the device copy and the contents. On an error, nothing has changed.
     pub(crate) fn install_device(&self, buffer: DeviceBuffer) -> Result<()> {
-        let mut contents = self.cell.lock()?;
+        let (mut contents, queues) = (self.cell.lock()?, &self.context().0.queues);
         let len = contents.len;
-        contents.finish_transfers(&self.context().0.queues)?;
+        contents.finish_transfers(queues)?;
+        let former = contents.take_device(queues);
+        if let Some(former) = former.filter(|_| contents.is_unified()) {
+            // The host copy keeps its address, and so the memory that it shared with the device.
+            if let Err(error) = queues.wait_all(&former.tickets()) {
+                contents.device = Some(former);
+                return Err(error);
+            }
+            let host = contents.host.as_mut().expect("it is unified");
+            host.owner = Owner::Borrowed(Box::new(former));
+        }
         contents.coherence = Coherence::default();
         if len > 0 && buffer.initialised {
             contents.coherence.written(Side::Device, 0..len);

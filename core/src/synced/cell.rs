@@ -5,15 +5,14 @@ use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 use std::sync::{Arc, Weak};
 
-use smallvec::SmallVec;
-
 use super::coherence::{Coherence, Side};
+use super::exposure::Exposure;
 use super::state::{Access, State};
 use crate::context::{Spill, Spilled};
-use crate::queue::QueueId;
+use crate::queue::{QueueId, Queues};
 use crate::sync::{Mutex, MutexGuard};
 use crate::transfer::Lane;
-use crate::{Context, Result};
+use crate::{Context, DeviceBuffer, Result};
 
 pub(super) struct Cell {
     pub(super) context: Context,
@@ -30,8 +29,7 @@ pub(super) struct Contents {
     pub(super) holds: usize,
     /// The device copy never spills.
     pub(super) resident: bool,
-    /// The queue of each guard whose native handle is out, and whether it may write.
-    pub(super) exports: SmallVec<[(QueueId, bool); 1]>,
+    pub(super) exposure: Exposure,
     idle_place: Option<NonZeroU64>,
 }
 
@@ -63,7 +61,7 @@ impl OwnedCell {
             name: None,
             holds: 0,
             resident: false,
-            exports: SmallVec::new(),
+            exposure: Exposure::default(),
             idle_place: None,
         });
         Self(Arc::new_cyclic(|this| Cell {
@@ -88,9 +86,8 @@ impl Drop for OwnedCell {
         let Ok(mut contents) = self.lock() else {
             return std::mem::forget(self.0.clone());
         };
-        self.cover_exports(&mut contents);
-        contents.release_host(&self.context);
-        contents.device = None;
+        contents.drop_host(&self.context);
+        contents.take_device(&self.context.0.queues);
         // Last, so that a spiller waits for the room that this makes.
         self.forget_idle(&mut contents);
     }
@@ -113,20 +110,9 @@ impl Cell {
         at: &'static Location,
         work: impl FnOnce(&mut State, &Lane<'_>) -> R,
     ) -> R {
-        self.cover_exports(contents);
+        contents.exposure.before_access(&mut contents.state, &self.context.0.queues);
         let subject = contents.name.as_deref().unwrap_or(UNNAMED);
         work(&mut contents.state, &Lane { context: &self.context, queue, at, subject })
-    }
-
-    /// Takes tickets for whatever has been queued through native handles so far. This is what makes
-    /// it sound to forget a guard.
-    #[inline]
-    pub(super) fn cover_exports(&self, contents: &mut Contents) {
-        for &(queue, writes) in &contents.exports {
-            if let Some(device) = &mut contents.state.device {
-                device.end(self.context.0.queues.issue(queue), writes);
-            }
-        }
     }
 
     /// Makes this the most recently used memory of its context.
@@ -163,12 +149,28 @@ impl Spill for Cell {
             state.prepare_host(lane, &(0..len), Access::Read).map(|()| state.coherence.evicted(len))
         })?;
         self.forget_idle(&mut contents);
-        contents.device = None;
+        contents.take_device(&self.context.0.queues);
         Ok(Spilled::Bytes(contents.capacity))
     }
 }
 
 impl Contents {
+    /// The one way for the device copy to leave. It has the tickets of all work that may use it.
+    pub(super) fn take_device(&mut self, queues: &Queues) -> Option<DeviceBuffer> {
+        self.exposure.before_losing_device(&mut self.state, queues);
+        self.state.device.take()
+    }
+
+    /// Frees the host copy, once all work that may use it has finished.
+    pub(super) fn drop_host(&mut self, context: &Context) {
+        self.exposure.before_losing_host(&mut self.state, &context.0.queues);
+        self.state.release_host(context);
+    }
+
+    pub(super) fn close_guard(&mut self, queues: &Queues, queue: QueueId, writes: bool) {
+        self.exposure.close_guard(&mut self.state, queues, queue, writes);
+    }
+
     /// The best queue to download on: it need not wait for another, nor for unrelated work.
     pub(super) fn last_writer(&self) -> QueueId {
         let writes = self.device.iter().flat_map(|device| device.writes.iter());

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::coherence::Side;
 use super::state::Access;
 use super::view::{Caller, View};
-use crate::Result;
 use crate::queue::QueueId;
 use crate::vendor::Native;
+use crate::{Error, Result};
 
 /// Current elements on the host, to read.
 #[derive(Clone, Copy)]
@@ -75,7 +75,8 @@ impl<T: fmt::Debug> fmt::Debug for HostGuardMut<'_, T> {
 pub struct DeviceGuard<'a> {
     view: View<'a>,
     queue: QueueId,
-    writes: bool,
+    access: Access,
+    /// Whether the caller may queue work under it.
     exported: AtomicBool,
 }
 
@@ -107,17 +108,40 @@ impl<'a> DeviceGuard<'a> {
     #[inline]
     pub(super) fn new(view: View<'a>, access: Access, at: Caller) -> Result<Self> {
         let (queue, writes) = (view.queue()?, access.writes());
+        let mut exported = false;
         if view.bytes > 0 {
             view.hold(access, queue, at, |contents| {
-                if writes {
-                    contents.coherence.written(Side::Device, view.range());
+                let (queues, range) = (&view.context().0.queues, view.range());
+                if contents.exposure.device_is_known && queues.is_shared(queue) {
+                    queues.export(queue).inspect_err(|_| view.release(contents))?;
+                    contents.exposure.open_guard(queue, writes);
+                    exported = true;
                 }
-            })?;
+                if !access.reads() {
+                    contents.coherence.remember_host(&range);
+                }
+                if writes {
+                    contents.coherence.written(Side::Device, range);
+                }
+                Ok::<_, Error>(())
+            })??;
         }
-        Ok(Self { view, queue, writes, exported: AtomicBool::new(false) })
+        Ok(Self { view, queue, access, exported: exported.into() })
     }
 
-    /// The driver's own handles, for the caller's own driver calls.
+    /// Drops a guard that nothing was written through. One from `device_overwrite` gives the old
+    /// contents back, so that an error on the way to the write loses nothing.
+    pub fn cancel(self) {
+        if let Ok(mut contents) = self.view.cell.lock()
+            && !self.access.reads()
+            && self.view.bytes > 0
+        {
+            contents.coherence.restore_host(&self.view.range());
+        }
+    }
+
+    /// The driver's own handles, for the caller's own driver calls. Once the caller has had them,
+    /// every later guard of this memory covers such calls too, even if it is not asked again.
     ///
     /// # Safety
     /// The caller's work stays within the memory, writes it only if this guard is for writing, and
@@ -135,7 +159,7 @@ impl<'a> DeviceGuard<'a> {
             .driver
             .call("exporting memory", |device| device.export_memory(span.allocation.handle()))?;
         if !self.exported.swap(true, Relaxed) {
-            contents.exports.push((self.queue, self.writes));
+            contents.exposure.open_guard(self.queue, self.access.writes());
         }
         Ok(NativeMemory { allocation, offset: span.offset, bytes: span.bytes, queue })
     }
@@ -150,12 +174,8 @@ impl Drop for DeviceGuard<'_> {
         }
         let Ok(mut contents) = self.view.cell.lock() else { return };
         self.view.release(&mut contents);
-        let mine = |export: &(QueueId, bool)| exported && *export == (self.queue, self.writes);
-        if let Some(at) = contents.exports.iter().position(mine) {
-            contents.exports.swap_remove(at);
-            if let Some(device) = &mut contents.device {
-                device.end(shared.queues.issue(self.queue), self.writes);
-            }
+        if exported {
+            contents.close_guard(&shared.queues, self.queue, self.access.writes());
         }
     }
 }

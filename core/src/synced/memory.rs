@@ -141,6 +141,14 @@ impl<T: Pod> SyncedMemory<T> {
         }
     }
 
+    /// Says that the caller keeps the host copy's address beyond its guards, as a C program does.
+    /// The host copy is then freed only after the caller's own work on the context's streams.
+    pub fn keep_on_host(&self) {
+        if let Ok(mut contents) = self.cell.lock() {
+            contents.exposure.host_is_known = true;
+        }
+    }
+
     /// Changes the length, within the capacity. New elements are zeros, and no bytes move.
     #[track_caller]
     pub fn resize(&mut self, len: usize) -> Result<()> {

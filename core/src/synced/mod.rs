@@ -7,6 +7,7 @@ mod adopt;
 mod cell;
 mod coherence;
 mod copy;
+mod exposure;
 mod guard;
 mod host_copy;
 mod memory;

@@ -231,6 +231,13 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         DeviceGuard::new(self.0.view, Access::Overwrite, Location::caller())
     }
 
+    /// Takes the device copy as it is for the contents, and gives up what only the host has. This
+    /// is for a caller who writes through an address that it kept. It calls no driver, and does
+    /// nothing if the device has not used the memory.
+    pub fn assume_written_on_device(self) {
+        self.0.view.trust_device([self.0.view.range()]);
+    }
+
     /// See [`Slice::to_vec`].
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {

@@ -252,6 +252,18 @@ impl State {
         Ok(())
     }
 
+    /// Notes work of the caller's that may read or write any of the host copy.
+    pub(super) fn note_host_work(&mut self, tickets: &Tickets) {
+        if self.host.is_none() || self.capacity == 0 || tickets.is_empty() {
+            return;
+        }
+        self.downloads.add(0..self.capacity, tickets);
+        let unified = self.is_unified();
+        if let Some(device) = self.device.as_mut().filter(|_| unified) {
+            device.writes.add_all(tickets);
+        }
+    }
+
     /// Waits until no transfer uses the host copy.
     pub(super) fn finish_transfers(&mut self, queues: &Queues) -> Result<()> {
         self.uploads.clear(queues, &(0..usize::MAX))?;

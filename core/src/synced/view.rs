@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use super::cell::{Cell, Contents};
 use super::coherence::Side;
+use super::ranges::Pieces;
 use super::state::Access;
 use crate::pool::Span;
 use crate::queue::{QueueId, Ticket};
@@ -51,7 +52,7 @@ impl<'a> View<'a> {
         if range.is_empty() {
             return Ok(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
         }
-        if !contents.host_is_ready(&range, access) || !contents.exports.is_empty() {
+        if !contents.host_is_ready(&range, access) || contents.exposure.has_open_guards() {
             self.prepare_host_locked(&mut contents, access, at)?;
         }
         contents.coherence.used(Side::Host);
@@ -129,6 +130,23 @@ impl<'a> View<'a> {
         Ok(DeviceUse { view: *self, span, access, before, succeeded: false })
     }
 
+    /// The parts that are current only on the device, which an overwrite on the host gives up.
+    pub(crate) fn only_on_device(&self) -> Result<Pieces> {
+        if self.bytes == 0 {
+            return Ok(Pieces::new());
+        }
+        Ok(self.cell.lock()?.coherence.stale(Side::Host, &self.range()))
+    }
+
+    /// Makes the device's `pieces` of the memory the only current ones. This calls no driver.
+    pub(crate) fn trust_device(&self, pieces: impl IntoIterator<Item = Range<usize>>) {
+        let Ok(mut contents) = self.cell.lock() else { return };
+        if contents.device.as_ref().is_some_and(|device| device.initialised) {
+            let pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
+            pieces.for_each(|piece| contents.coherence.written(Side::Device, piece));
+        }
+    }
+
     /// Starts copying the stale bytes to `side`.
     pub(super) fn prefetch(&self, side: Side, stream: &Stream, at: Caller) -> Result<()> {
         let (context, range) = (self.context(), self.range());
@@ -164,7 +182,7 @@ impl<'a> View<'a> {
 pub(crate) struct DeviceUse<'a> {
     view: View<'a>,
     pub(crate) span: Span,
-    access: Access,
+    pub(crate) access: Access,
     before: Ticket,
     /// Set once all the work is queued. Until then, a write counts as failed.
     pub(crate) succeeded: bool,

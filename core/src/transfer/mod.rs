@@ -55,6 +55,7 @@ impl Lane<'_> {
         work: impl FnOnce(&dyn Device, Queue<'_>) -> DeviceResult<()>,
     ) -> Result<()> {
         let queues = self.queues();
+        queues.keep_pace(self.queue)?;
         let stopwatch = self.context.0.stopwatch.as_ref();
         let lap = stopwatch.map(|stopwatch| (stopwatch, stopwatch.start(queues, self.queue)));
         let queued =

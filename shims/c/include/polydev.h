@@ -456,8 +456,9 @@ polydev_status polydev_survey_release(struct polydev_survey *survey);
 // Lends part of a memory as a tensor, which keeps that memory alive until its deleter is called.
 //
 // `layout` gives the type, shape and strides. Its `byte_offset` is of the first element in the
-// memory, and its device type is `kDLCPU`, or `kDLCUDA` on CUDA. Work on a `kDLCUDA` tensor must
-// have finished, or be on the default stream, when it is deleted.
+// memory, and its device type is `kDLCPU`, or `kDLCUDA` on CUDA. A `kDLCUDA` tensor is ready for
+// any stream. When it is deleted, work on it must have finished, or be on CUDA's legacy default
+// stream or the context's.
 //
 // Until then, a use that could leave either side stale fails with `POLYDEV_ERROR_BUSY`.
 polydev_status polydev_dlpack_export(struct polydev_memory *memory,
@@ -473,9 +474,12 @@ polydev_status polydev_dlpack_export_unversioned(struct polydev_memory *memory,
 // Makes memory over a tensor's own bytes, from the lowest to the highest. `first_element`, unless
 // null, gets the offset of the first element, which is 0 unless a stride is negative.
 //
-// On success polydev calls the deleter, perhaps at once, so read the shape first. A read-only
-// tensor is copied. The producer sees a write once it is readied on the producer's side, as by
-// `polydev_memory_host`. Work on a `kDLCUDA` tensor must have finished, or be on the default stream.
+// On success polydev calls the deleter, perhaps at once, so read the shape first. On any failure,
+// another major version included, the tensor is still the caller's, who must call its deleter.
+//
+// A read-only tensor is copied. The producer sees a write once it is readied on the producer's
+// side, by `polydev_memory_host` or `polydev_memory_device`. Work on a `kDLCUDA` or `kDLCUDAHost`
+// tensor must have finished, or be on CUDA's legacy default stream or the context's.
 polydev_status polydev_dlpack_import(const struct polydev_context *context,
                                      struct DLManagedTensorVersioned *tensor,
                                      size_t *first_element,
@@ -664,7 +668,8 @@ polydev_status polydev_memory_borrow_host(struct polydev_memory *memory,
 
 // Makes the caller's device memory, at `offset` in `allocation`, its device copy and its contents.
 // `allocation` is an address on CUDA and the host, a `cl_mem`, or a plugin's own object. Work on it
-// must have finished, or be on the default stream. The rest is as for `polydev_memory_borrow_host`.
+// must have finished, or be on a stream of the context or CUDA's legacy one. The rest
+// is as for `polydev_memory_borrow_host`.
 polydev_status polydev_memory_borrow_device(struct polydev_memory *memory,
                                             void *allocation,
                                             size_t offset,
@@ -732,7 +737,8 @@ polydev_status polydev_alloc_device(const struct polydev_context *context,
                                     size_t bytes,
                                     void **out);
 
-// Frees what `polydev_alloc_host` or `polydev_alloc_device` gave, once its work has finished.
+// Frees what `polydev_alloc_host` or `polydev_alloc_device` gave, once its work has finished. That
+// includes the caller's own work on the context's streams.
 polydev_status polydev_free(void *pointer);
 
 // Copies between any two of: host addresses, and device pointers from polydev. The ranges may
@@ -779,7 +785,8 @@ polydev_status polydev_stream_release(struct polydev_stream *stream);
 // Waits for its work.
 polydev_status polydev_stream_synchronize(const struct polydev_stream *stream);
 
-// Says whether its work has finished, without waiting.
+// Says whether its work has finished, the caller's own included. It does not wait for polydev's
+// work. On OpenCL and plugins, it gives the caller's up to 20 ms.
 polydev_status polydev_stream_is_idle(const struct polydev_stream *stream, bool *out);
 
 // Holds its later work until `event`. For another context's event, the host waits.

@@ -11,10 +11,11 @@ use polydev::SyncedMemory;
 use crate::context::Context;
 use crate::export::Export;
 use crate::ffi::{array, required};
+use crate::legacy;
 use crate::memory::{copy, create};
 use crate::native::{borrow_device, borrow_host};
 use crate::registry::get;
-use crate::status::{Failure, Result, Status, call};
+use crate::status::{Failure, POLYDEV_ERROR_DRIVER, Result, Status, call};
 use crate::storage::{
     Access, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, POLYDEV_READ_WRITE, checked,
 };
@@ -114,17 +115,28 @@ impl Layout {
 #[repr(C)]
 struct Lent<T> {
     managed: T,
+    /// The context of a tensor that is on a CUDA device.
+    on_cuda: Option<polydev::Context>,
     _holds: (Layout, Export),
 }
 
 unsafe extern "C" fn delete<T>(managed: *mut T) {
-    if !managed.is_null() {
-        call(|| {
-            // SAFETY: `lend` boxed it with this struct first, and DLPack deletes a tensor once.
-            drop(unsafe { Box::from_raw(managed.cast::<Lent<T>>()) });
-            Ok(())
-        });
+    if managed.is_null() {
+        return;
     }
+    call(|| {
+        // SAFETY: `lend` boxed it with this struct first, and DLPack deletes a tensor once.
+        let lent = unsafe { Box::from_raw(managed.cast::<Lent<T>>()) };
+        let join = || lent.on_cuda.as_ref().map_or(Ok(()), legacy::join);
+        match join().or_else(|_| join()) {
+            // The consumer's work may still be running, so the export stays open for good.
+            Err(failure) if failure.status == POLYDEV_ERROR_DRIVER => {
+                std::mem::forget(lent);
+                Err(failure)
+            }
+            _ => Ok(()),
+        }
+    });
 }
 
 /// # Safety
@@ -156,14 +168,19 @@ unsafe fn lend<T>(
             tensor.device_id = context.info().index as i32;
             let (export, native) = Export::on_device(memory, start, layout.bytes, access, None)?;
             // The consumer's stream is unknown.
-            context.default_stream().synchronize()?;
+            if let Err(error) = context.default_stream().synchronize() {
+                export.cancel();
+                return Err(error.into());
+            }
             (export, native.address().unwrap_or(0) as *mut u8)
         }
         _ => return Err(wrong_device(&tensor, &context)),
     };
     (tensor.data, tensor.byte_offset) = (lowest.wrapping_add(layout.before).cast(), 0);
     (tensor.shape, tensor.strides) = (layout.shape.as_ptr(), layout.strides.as_ptr());
-    *out = Box::into_raw(Box::new(Lent { managed: wrap(tensor), _holds: (layout, export) })).cast();
+    let on_cuda = (tensor.device_type == CUDA).then_some(context);
+    let lent = Lent { managed: wrap(tensor), on_cuda, _holds: (layout, export) };
+    *out = Box::into_raw(Box::new(lent)).cast();
     Ok(())
 }
 
@@ -179,8 +196,9 @@ fn wrong_device(tensor: &DLTensor, context: &polydev::Context) -> Failure {
 /// Lends part of a memory as a tensor, which keeps that memory alive until its deleter is called.
 ///
 /// `layout` gives the type, shape and strides. Its `byte_offset` is of the first element in the
-/// memory, and its device type is `kDLCPU`, or `kDLCUDA` on CUDA. Work on a `kDLCUDA` tensor must
-/// have finished, or be on the default stream, when it is deleted.
+/// memory, and its device type is `kDLCPU`, or `kDLCUDA` on CUDA. A `kDLCUDA` tensor is ready for
+/// any stream. When it is deleted, work on it must have finished, or be on CUDA's legacy default
+/// stream or the context's.
 ///
 /// Until then, a use that could leave either side stale fails with `POLYDEV_ERROR_BUSY`.
 #[unsafe(no_mangle)]
@@ -247,6 +265,10 @@ unsafe fn take<T: 'static>(
         CUDA if memory.has_addresses && tensor.device_id as usize == context.info().index => false,
         _ => return Err(wrong_device(&tensor, context)),
     };
+    memory.has_producer = !on_host;
+    if tensor.device_type == CUDA_HOST && memory.has_addresses {
+        legacy::join(context)?;
+    }
     let taken = Arc::new(Taken { managed: managed.as_ptr() as usize, deleter, ours: false.into() });
     if layout.bytes > 0 {
         let first = required(NonNull::new(tensor.data.cast::<u8>()), "data")?.as_ptr();
@@ -272,9 +294,12 @@ unsafe fn take<T: 'static>(
 /// Makes memory over a tensor's own bytes, from the lowest to the highest. `first_element`, unless
 /// null, gets the offset of the first element, which is 0 unless a stride is negative.
 ///
-/// On success polydev calls the deleter, perhaps at once, so read the shape first. A read-only
-/// tensor is copied. The producer sees a write once it is readied on the producer's side, as by
-/// `polydev_memory_host`. Work on a `kDLCUDA` tensor must have finished, or be on the default stream.
+/// On success polydev calls the deleter, perhaps at once, so read the shape first. On any failure,
+/// another major version included, the tensor is still the caller's, who must call its deleter.
+///
+/// A read-only tensor is copied. The producer sees a write once it is readied on the producer's
+/// side, by `polydev_memory_host` or `polydev_memory_device`. Work on a `kDLCUDA` or `kDLCUDAHost`
+/// tensor must have finished, or be on CUDA's legacy default stream or the context's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn polydev_dlpack_import(
     context: *const Context,
@@ -287,7 +312,9 @@ pub unsafe extern "C" fn polydev_dlpack_import(
         let managed = required(NonNull::new(tensor), "tensor")?;
         let [major, minor] = managed.cast::<[u32; 2]>().read();
         if major != 1 {
-            return Err(Failure::unsupported(format!("DLPack {major}.{minor} is not 1.x")));
+            return Err(Failure::unsupported(format!(
+                "DLPack {major}.{minor} is not 1.x; the tensor was not taken, so call its deleter"
+            )));
         }
         let DLManagedTensorVersioned { deleter, flags, tensor, .. } = managed.read();
         take(context, (managed, deleter), (tensor, flags), first_element)

@@ -7,7 +7,7 @@ use polydev::{DeviceGuard, NativeMemory};
 use crate::native::to_c;
 use crate::registry::Object;
 use crate::status::Result;
-use crate::storage::{Access, Exported, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, Side, range};
+use crate::storage::{Access, Exported, Memory, POLYDEV_READ, Side, range};
 use crate::stream::Stream;
 
 /// Some bytes of a memory whose native handle is out. It keeps that memory alive.
@@ -45,18 +45,17 @@ impl Export {
     ) -> Result<(Self, NativeMemory)> {
         let (entry, shared) =
             (entry(Side::Device, offset, bytes, access)?, memory.shared_on(Side::Device));
-        if access == POLYDEV_OVERWRITE && bytes > 0 && !memory.has_addresses {
-            // A backend with no handles for C must refuse before the old contents are given up.
-            // SAFETY: the handles are not used.
-            let probe = unsafe { shared.device(offset, 1, POLYDEV_READ, None)?.native() }?;
-            to_c(&probe.allocation)?;
-        }
         let guard = shared.device(offset, bytes, access, stream.as_deref())?;
-        // SAFETY: the header states the contract of the handles. The guard is dropped before the
-        // memory and the stream, and the entry keeps `Memory::exclusively` away until then.
-        let (native, guard) = unsafe {
-            (guard.native()?, std::mem::transmute::<DeviceGuard<'_>, DeviceGuard<'static>>(guard))
+        let native = match for_c(&guard) {
+            Ok(native) => native,
+            Err(failure) => {
+                guard.cancel();
+                return Err(failure);
+            }
         };
+        // SAFETY: the guard is dropped before the memory and the stream, and the entry keeps
+        // `Memory::exclusively` away until then.
+        let guard = unsafe { std::mem::transmute::<DeviceGuard<'_>, DeviceGuard<'static>>(guard) };
         if let Some(address) = native.address().filter(|_| memory.has_addresses && bytes > 0) {
             shared.synced.keep_on_device();
             memory.claim(Side::Device, address as usize - offset, shared.synced.capacity());
@@ -65,6 +64,20 @@ impl Export {
         drop(shared);
         Ok((Self { guard: Some(guard), memory, _stream: stream, entry }, native))
     }
+
+    /// Ends an export that was never handed to the caller, and leaves the contents as they were.
+    pub(crate) fn cancel(mut self) {
+        if let Some(guard) = self.guard.take() {
+            guard.cancel();
+        }
+    }
+}
+
+/// The guard's handles, if they are of a kind that C can use.
+fn for_c(guard: &DeviceGuard<'_>) -> Result<NativeMemory> {
+    // SAFETY: the header states the contract of the handles.
+    let native = unsafe { guard.native() }?;
+    to_c(&native.allocation).map(|_| native)
 }
 
 fn entry(side: Side, offset: usize, bytes: usize, access: Access) -> Result<Exported> {

@@ -11,7 +11,7 @@ use crate::ffi::array;
 use crate::kernel::Kernel;
 use crate::pointer::{device_pointer, settle};
 use crate::registry::{get, optional};
-use crate::status::{Result, Status, call};
+use crate::status::{Failure, Result, Status, call};
 use crate::storage::{Access, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, checked};
 use crate::stream::Stream;
 
@@ -94,16 +94,15 @@ pub unsafe extern "C" fn polydev_launch(
                 (Some((it, at)), _) => launch.read_write(it.write(*at, arg.bytes, None)?),
             };
         }
-        launch.run([x, y, z])?;
-
+        let mut outcome = launch.run([x, y, z]).map_err(Failure::from);
         for (arg, place) in args.iter().zip(&places) {
             if let Some((memory, offset)) = place
                 && arg.memory.is_null()
                 && (arg.access != POLYDEV_READ || memory.bare)
             {
-                settle(memory, *offset, arg.bytes)?;
+                outcome = outcome.and(settle(memory, *offset, arg.bytes));
             }
         }
-        Ok(())
+        outcome
     })
 }

@@ -19,6 +19,7 @@ mod export;
 mod ffi;
 mod kernel;
 mod launch;
+mod legacy;
 mod logging;
 mod memory;
 mod native;

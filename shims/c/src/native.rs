@@ -136,7 +136,8 @@ pub(crate) unsafe fn borrow_host(
 
 /// Makes the caller's device memory, at `offset` in `allocation`, its device copy and its contents.
 /// `allocation` is an address on CUDA and the host, a `cl_mem`, or a plugin's own object. Work on it
-/// must have finished, or be on the default stream. The rest is as for `polydev_memory_borrow_host`.
+/// must have finished, or be on a stream of the context or CUDA's legacy one. The rest
+/// is as for `polydev_memory_borrow_host`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn polydev_memory_borrow_device(
     memory: *mut Memory,

@@ -113,7 +113,8 @@ pub extern "C" fn polydev_alloc_device(
     call(|| allocate(context, bytes, Side::Device, out))
 }
 
-/// Frees what `polydev_alloc_host` or `polydev_alloc_device` gave, once its work has finished.
+/// Frees what `polydev_alloc_host` or `polydev_alloc_device` gave, once its work has finished. That
+/// includes the caller's own work on the context's streams.
 #[unsafe(no_mangle)]
 pub extern "C" fn polydev_free(pointer: *mut c_void) -> Status {
     call(|| match locate(pointer.addr()) {
@@ -149,11 +150,21 @@ pub(crate) fn device_pointer(pointer: *const c_void) -> Result<(Arc<Memory>, usi
 /// The holder of a real address goes on using it, so what was written through it, perhaps by a
 /// fallback on the host, must be on the device and ahead of the default stream's later work. A bare
 /// allocation's holder never says when it writes, so its host copy must not stay current either.
+///
+/// Call it after every use of a device pointer, and after a failed one too.
 pub(crate) fn settle(memory: &Memory, offset: usize, bytes: usize) -> Result {
-    if memory.has_addresses {
-        memory.shared().device(offset, bytes, POLYDEV_READ_WRITE, None)?;
+    if !memory.has_addresses {
+        return Ok(());
     }
-    Ok(())
+    let shared = memory.shared();
+    let mut part = shared.write(offset, bytes, None)?;
+    let outcome = part.reborrow().device_mut().map(drop);
+    if outcome.is_err() && memory.bare {
+        // The call has failed, so the old bytes will do. Its work must not land after the holder's.
+        let _ = shared.synced.context().synchronize();
+        part.assume_written_on_device();
+    }
+    Ok(outcome?)
 }
 
 /// Copies between any two of: host addresses, and device pointers from polydev. The ranges may
@@ -179,16 +190,17 @@ pub unsafe extern "C" fn polydev_copy(
         };
         match (on_device(to)?, on_device(from)?) {
             (Some((to, to_offset)), Some((from, from_offset))) => {
-                copy((&to, to_offset), (&from, from_offset), bytes, stream)?;
-                settle(&to, to_offset, bytes)
+                let copied = copy((&to, to_offset), (&from, from_offset), bytes, stream);
+                copied.and(settle(&to, to_offset, bytes))
             }
             (Some((to, offset)), None) => {
                 let shared = to.shared();
                 let mut destination = shared.write(offset, bytes, stream)?;
                 // SAFETY: the caller gives that many bytes.
-                destination.copy_from_slice(unsafe { host(from, "from")?.as_ref() })?;
-                destination.device_mut()?;
-                settle(&to, offset, bytes)
+                let source = unsafe { host(from, "from")?.as_ref() };
+                let copied = destination.copy_from_slice(source);
+                let uploaded = copied.and_then(|()| destination.device_mut().map(drop));
+                uploaded.map_err(Failure::from).and(settle(&to, offset, bytes))
             }
             (None, Some((from, offset))) => {
                 let shared = from.shared();

@@ -48,7 +48,7 @@ pub const POLYDEV_ERROR_INTERNAL: Status = 14;
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
 pub(crate) struct Failure {
-    status: Status,
+    pub(crate) status: Status,
     message: String,
 }
 

@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, Tr
 use polydev::{DeviceGuard, Slice, SliceMut, SyncedMemory};
 
 use crate::context::Context;
+use crate::legacy;
 use crate::registry::{self, Object};
-use crate::status::{Failure, POLYDEV_ERROR_BUSY, Result};
+use crate::status::{Failure, POLYDEV_ERROR_BUSY, POLYDEV_ERROR_DEVICE_LOST, Result};
 use crate::stream::Stream;
 
 /// What an access does to its bytes.
@@ -37,6 +38,8 @@ pub struct Memory {
     pub(crate) handle: AtomicUsize,
     /// Whether it is freed by its address, and not by its handle.
     pub(crate) bare: bool,
+    /// Whether its device copy is a DLPack producer's, who works on CUDA's legacy stream.
+    pub(crate) has_producer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +80,7 @@ impl Memory {
             context_handle: handle.addr(),
             handle: AtomicUsize::new(0),
             bare: false,
+            has_producer: false,
         }
     }
 
@@ -112,6 +116,7 @@ impl Memory {
             }
         };
         self.check_exports(&(0..usize::MAX), true, None)?;
+        self.follow_producer(&synced)?;
         Ok(change(&mut synced)?)
     }
 
@@ -190,7 +195,10 @@ impl Memory {
         if bytes == 0 {
             return Ok(std::ptr::null_mut());
         }
-        self.claim(Side::Host, address.addr() - offset, shared.synced.capacity());
+        if self.host.start.load(Acquire) == 0 {
+            shared.synced.keep_on_host();
+            self.claim(Side::Host, address.addr() - offset, shared.synced.capacity());
+        }
         Ok(address)
     }
 
@@ -206,29 +214,63 @@ impl Memory {
         if bytes == 0 {
             return Ok(0);
         }
-        let mut start = self.device.start.load(Acquire);
-        if self.has_addresses {
-            let watched = &self.watched[usize::from(access != POLYDEV_READ)];
-            if start == 0 || !watched.load(Relaxed) {
-                shared.synced.keep_on_device();
-                // SAFETY: the header tells the caller to work on the default stream.
-                let address = unsafe { guard.native() }?.address();
-                let address = address.ok_or_else(|| Failure::unsupported("it has no address"))?;
-                start = address as usize - offset;
-                if !watched.swap(true, Relaxed) {
-                    // While a guard is out, each later access comes after all of its stream's work.
-                    std::mem::forget(guard);
-                }
+        let watched = &self.watched[usize::from(access != POLYDEV_READ)];
+        let start = match self.device_start(&shared.synced, &guard, offset, watched.load(Relaxed)) {
+            Ok(start) => start,
+            Err(failure) => {
+                guard.cancel();
+                return Err(failure);
             }
-        } else if start == 0 {
-            start = registry::new_token(shared.synced.capacity())?;
+        };
+        if self.has_addresses && !watched.swap(true, Relaxed) {
+            // While a guard is out, each later access comes after all of its stream's work.
+            std::mem::forget(guard);
         }
         Ok(self.claim(Side::Device, start, shared.synced.capacity()) + offset)
+    }
+
+    /// The address or token of the whole device copy, whose bytes at `offset` are under `guard`.
+    fn device_start(
+        &self,
+        synced: &SyncedMemory<u8>,
+        guard: &DeviceGuard<'_>,
+        offset: usize,
+        is_watched: bool,
+    ) -> Result<usize> {
+        if self.has_producer {
+            legacy::join(synced.context())?;
+        }
+        match self.device.start.load(Acquire) {
+            0 if !self.has_addresses => registry::new_token(synced.capacity()),
+            start if !self.has_addresses || start != 0 && is_watched => Ok(start),
+            _ => {
+                synced.keep_on_device();
+                // SAFETY: the header tells the caller to work on the default stream.
+                let address = unsafe { guard.native() }?.address();
+                Ok(address.ok_or_else(|| Failure::unsupported("it has no address"))? as usize
+                    - offset)
+            }
+        }
+    }
+
+    /// Puts the default stream after a producer that has asked for its bytes since the import.
+    #[inline]
+    fn follow_producer(&self, synced: &SyncedMemory<u8>) -> Result {
+        if self.has_producer && self.watched.iter().any(|watched| watched.load(Relaxed)) {
+            return legacy::join(synced.context()).or_else(|failure| match failure.status {
+                // What is current on the host can still be read, and the rest fails by itself.
+                POLYDEV_ERROR_DEVICE_LOST => Ok(()),
+                _ => Err(failure),
+            });
+        }
+        Ok(())
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        // On a failure, the producer's deleter is left to order itself after the producer's work.
+        let _ = self.follow_producer(&self.shared().synced);
         self.disclaim(Side::Host);
         self.disclaim(Side::Device);
     }
@@ -251,6 +293,7 @@ impl Shared<'_> {
     ) -> Result<Slice<'a, u8>> {
         let range = range(offset, bytes)?;
         self.memory.check_exports(&range, false, self.side)?;
+        self.memory.follow_producer(&self.synced)?;
         let slice = self.synced.slice(range)?;
         Ok(stream.map_or(slice, |stream| slice.on(&stream.0)))
     }
@@ -264,6 +307,7 @@ impl Shared<'_> {
     ) -> Result<SliceMut<'a, u8>> {
         let range = range(offset, bytes)?;
         self.memory.check_exports(&range, true, self.side)?;
+        self.memory.follow_producer(&self.synced)?;
         // SAFETY: the header forbids two threads to use the same bytes if either writes them.
         let slice = unsafe { self.synced.slice_mut_unchecked(range) }?;
         Ok(if let Some(stream) = stream { slice.on(&stream.0) } else { slice })

@@ -50,7 +50,8 @@ pub extern "C" fn polydev_stream_synchronize(stream: *const Stream) -> Status {
     call(|| Ok(get(stream)?.0.synchronize()?))
 }
 
-/// Says whether its work has finished, without waiting.
+/// Says whether its work has finished, the caller's own included. It does not wait for polydev's
+/// work. On OpenCL and plugins, it gives the caller's up to 20 ms.
 #[unsafe(no_mangle)]
 pub extern "C" fn polydev_stream_is_idle(stream: *const Stream, out: Option<&mut bool>) -> Status {
     call(|| {

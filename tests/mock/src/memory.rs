@@ -42,7 +42,7 @@ impl Block {
         // SAFETY: the block owns these bytes.
         unsafe {
             address.write_bytes(RUBBISH, bytes);
-            Ok(HostAllocation::new(Handle::new(block), address))
+            Ok(HostAllocation::sized(Handle::new(block), address, bytes))
         }
     }
 

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use polydev::{Arena, Context, DeviceBuffer, Kernel, Result, Stream, SyncedMemory};
+use polydev::{Arena, Context, DeviceBuffer, Error, Head, Kernel, Result, Stream, SyncedMemory};
 
-use super::{LONGEST, Storage, Tensor, Workload, random_bytes};
+use super::{FAILING, LONGEST, Storage, Tensor, Workload, native, random_bytes};
 
 /// The low four bits of each byte of `y` become those of `x ^ key`.
 pub(super) fn mix_kernel() -> Kernel {
@@ -52,10 +52,11 @@ pub(super) fn take(workload: &mut Workload<'_>, random: &mut Rng) -> Result<()> 
     let first = random.usize(..tensors.len());
     let second = (first + random.usize(1..tensors.len())) % tensors.len();
     let [tensor, source] = tensors.get_disjoint_mut([first, second]).unwrap();
-    let (context, streams) = contexts.iter_mut().find(|(it, _)| *it == tensor.context).unwrap();
+    let (context, driver, streams) =
+        contexts.iter_mut().find(|(it, ..)| *it == tensor.context).unwrap();
     let stream = &streams[random.usize(..3)].clone();
     // Drawn before the tensor's length is used, which a resize changes.
-    let (kind, fixed) = (random.u8(..24), &mut random.fork());
+    let (kind, fixed) = (random.u8(..30), &mut random.fork());
     let len = length(random, tensor.len());
     let range = place(random, len, tensor.len());
     match kind {
@@ -80,6 +81,17 @@ pub(super) fn take(workload: &mut Workload<'_>, random: &mut Rng) -> Result<()> 
         }
         19..21 => replace(tensor, fixed),
         21 => tensor.resize(fixed),
+        22..24 => native::write(tensor, driver, stream, random),
+        24..27 => {
+            // The copy that goes may still have the program's own work on it.
+            native::write(tensor, driver, stream, random)?;
+            match kind {
+                24 => native::lend_device(tensor, driver, fixed),
+                25 => native::lend_host(tensor, fixed),
+                _ => replace(tensor, fixed),
+            }
+        }
+        27 => fail_half_way(tensor, range, random),
         _ => match fixed.u8(..6) {
             0 if *trims => context.trim(),
             0 | 1 => stream.synchronize(),
@@ -127,10 +139,32 @@ fn combine(
     })
 }
 
+/// Runs a host kernel that writes half of its output and fails, and then makes up for it.
+fn fail_half_way(tensor: &mut Tensor<'_>, range: Range<usize>, random: &mut Rng) -> Result<()> {
+    let (value, context, fetches) = (random.u8(..), tensor.context.clone(), random.bool());
+    let kernel = Kernel::new(FAILING).host(move |call| {
+        let output = call.write::<u8>(0)?;
+        output[..call.grid()[0] / 2].fill(value);
+        Err(Error::InvalidArgument("on purpose".into()))
+    });
+    let new = vec![value; range.len()];
+    let launched = tensor.write(range.start, &new, |view| {
+        let launch = context.launch(&kernel);
+        if fetches { launch.read_write(view) } else { launch.write(view) }.run(range.len())
+    });
+    match launched {
+        Err(Error::InvalidArgument(message)) if message.ends_with("on purpose") => {}
+        other => return other,
+    }
+    tensor.verify(range.clone())?;
+    tensor.write(range.start, &new, |mut view| view.copy_from_slice(&new))
+}
+
 /// Drops the memory, perhaps under queued work, for new memory of any origin.
 fn replace(tensor: &mut Tensor<'_>, random: &mut Rng) -> Result<()> {
     let Storage::Owned(_) = tensor.storage else { return Ok(()) };
-    let (context, len) = (&tensor.context, random.usize(1..=LONGEST));
+    let context = &tensor.context;
+    let len = random.usize(1..=LONGEST).next_multiple_of(if random.bool() { 8 } else { 1 });
     let (data, zeros) = (random_bytes(random, len), vec![0; len]);
     let (memory, model) = match random.u8(..6) {
         0 => (SyncedMemory::pinned(context, len)?, zeros),
@@ -142,9 +176,18 @@ fn replace(tensor: &mut Tensor<'_>, random: &mut Rng) -> Result<()> {
         }
         // A lease never spills, and so could fill a small device.
         3 if !context.options().spill => (Arena::new(context, len)?.lease(0, len)?, zeros),
+        4 => {
+            let mut buffer = DeviceBuffer::new(context, len)?;
+            buffer.write(0, &data)?;
+            (SyncedMemory::from_buffer(buffer)?, data)
+        }
         _ => (SyncedMemory::new(context, len)?, zeros),
     };
-    *tensor = Tensor::new(context, Storage::Owned(memory), model);
+    let on_device = memory.head() == Head::Device;
+    *tensor = Tensor::new(context, Storage::Owned(memory), model.clone());
+    if on_device {
+        tensor.expect(model);
+    }
     Ok(())
 }
 

@@ -69,6 +69,12 @@ impl<'a> Tensor<'a> {
         write(view).map(|()| self.model[range].copy_from_slice(new))
     }
 
+    /// All of the contents have been replaced with `new`.
+    pub(super) fn expect(&mut self, new: Vec<u8>) {
+        self.on_host.fill(false);
+        (self.alternative, self.model) = (new.clone(), new);
+    }
+
     pub(super) fn resize(&mut self, random: &mut Rng) -> Result<()> {
         let Storage::Owned(memory) = &mut self.storage else { return Ok(()) };
         let len = random.usize(1..=memory.capacity());

@@ -21,8 +21,14 @@ impl Deref for Rig {
     }
 }
 
-/// Says that the running test is skipped, past the harness's capture of output.
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
+/// Says that the running test is skipped, past the harness's capture of output. Where every test
+/// is required, only the second run of them, under Oclgrind, may skip one.
 pub(crate) fn skip(reason: impl std::fmt::Display) {
+    assert!(!is_set("POLYDEV_TEST_REQUIRE") || is_set("POLYDEV_TEST_OCLGRIND"), "{reason}");
     let test = std::thread::current();
     let _ = writeln!(std::io::stderr(), "SKIPPED: {}: {reason}", test.name().unwrap_or("a test"));
 }
@@ -34,9 +40,7 @@ pub(crate) fn region(memory: &Handle, range: Range<usize>) -> Region<'_> {
 impl Rig {
     pub(crate) fn open() -> Option<Self> {
         if let Err(reason) = OpenCl.devices() {
-            let required =
-                std::env::var_os("POLYDEV_TEST_REQUIRE").is_some_and(|value| !value.is_empty());
-            assert!(!required, "OpenCL is required: {reason}");
+            assert!(!is_set("POLYDEV_TEST_REQUIRE"), "OpenCL is required: {reason}");
             skip(reason);
             return None;
         }

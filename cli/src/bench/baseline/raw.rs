@@ -29,7 +29,7 @@ impl Raw {
     }
 
     fn pair(&self, bytes: usize, pinned: bool) -> Result<Pair<'_>> {
-        let host = match pinned.then(|| self.device.allocate_pinned(bytes)) {
+        let host = match pinned.then(|| self.device.allocate_pinned(bytes)?.holding(bytes)) {
             Some(Ok(allocation)) => {
                 // SAFETY: the allocation is new, and this long.
                 unsafe { allocation.address().write_bytes(0, bytes) };

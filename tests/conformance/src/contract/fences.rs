@@ -72,7 +72,7 @@ fn copies_run_while_the_host_goes_on(probe: &Probe) -> Checked {
     let bytes = probe.size(4 << 20);
     let (memory, mut host) = (probe.allocate(bytes)?, probe.host(bytes)?);
     if probe.info.capabilities.has(Capability::PinnedMemory) {
-        let pinned = probe.device.allocate_pinned(bytes)?;
+        let pinned = probe.device.allocate_pinned(bytes)?.holding(bytes)?;
         host = Host(NonNull::slice_from_raw_parts(pinned.address(), bytes)).write(&host.read());
         probe.keep(pinned.into_handle());
     }

@@ -31,7 +31,7 @@ fn pinned_memory_serves_both_directions(probe: &Probe) -> Checked {
     require(&probe.info, Capability::PinnedMemory)?;
     let mut blocks = Vec::new();
     for seed in 0..3 {
-        let pinned = probe.device.allocate_pinned(BYTES)?;
+        let pinned = probe.device.allocate_pinned(BYTES)?.holding(BYTES)?;
         let host = Host(NonNull::slice_from_raw_parts(pinned.address(), BYTES));
         probe.keep(pinned.into_handle());
         ensure!(host.0.addr().get().is_multiple_of(16), "{:p} is not aligned to 16", host.0);
@@ -57,7 +57,7 @@ fn registered_memory_keeps_its_bytes_and_serves_both_directions(probe: &Probe) -
 
 fn unified_memory_is_one_allocation_for_both_sides(probe: &Probe) -> Checked {
     require(&probe.info, Capability::UnifiedMemory)?;
-    let unified = probe.device.allocate_unified(BYTES)?;
+    let unified = probe.device.allocate_unified(BYTES)?.holding(BYTES)?;
     let host = Host(NonNull::slice_from_raw_parts(unified.address(), BYTES));
     let memory = probe.keep(unified.into_handle());
     for seed in [0, 2] {

@@ -41,10 +41,11 @@ impl Faulty {
         Handle::new(Counted { inner, _census: self.faults.state().census.clone() })
     }
 
-    fn count_allocation(&self, allocation: HostAllocation) -> HostAllocation {
-        let address = allocation.address();
-        // SAFETY: the new handle owns the old one.
-        unsafe { HostAllocation::new(self.count(allocation.into_handle()), address) }
+    fn count_allocation(&self, made: HostAllocation, bytes: usize) -> DeviceResult<HostAllocation> {
+        let made = made.holding(bytes)?;
+        let address = made.address();
+        // SAFETY: the new handle owns the old one, whose memory is at least this long.
+        Ok(unsafe { HostAllocation::sized(self.count(made.into_handle()), address, bytes) })
     }
 }
 
@@ -74,11 +75,11 @@ impl Device for Faulty {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> DeviceResult<HostAllocation> {
-        Ok(self.count_allocation(self.device(Call::Pin)?.allocate_pinned(bytes)?))
+        self.count_allocation(self.device(Call::Pin)?.allocate_pinned(bytes)?, bytes)
     }
 
     fn allocate_unified(&self, bytes: usize) -> DeviceResult<HostAllocation> {
-        Ok(self.count_allocation(self.device(Call::NeedsMemory)?.allocate_unified(bytes)?))
+        self.count_allocation(self.device(Call::NeedsMemory)?.allocate_unified(bytes)?, bytes)
     }
 
     unsafe fn register(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<Handle> {
@@ -151,6 +152,10 @@ impl Device for Faulty {
 
     fn export_queue(&self, queue: Queue<'_>) -> DeviceResult<Native> {
         self.device(Call::Other)?.export_queue(queue.map(bare))
+    }
+
+    fn queue_is_idle(&self, queue: Queue<'_>) -> DeviceResult<bool> {
+        self.device(Call::Other)?.queue_is_idle(queue.map(bare))
     }
 
     unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
