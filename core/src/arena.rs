@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use crate::buffer::Lender;
 use crate::pool::Span;
-use crate::queue::Tickets;
+use crate::queue::{Queues, Tickets};
 use crate::sync::Mutex;
 use crate::synced::bytes_of;
 use crate::{Context, DeviceBuffer, Error, Result, SyncedMemory};
@@ -19,9 +19,9 @@ use crate::{Context, DeviceBuffer, Error, Result, SyncedMemory};
 /// A lease never overlaps a live one, starts as zeros, and runs after the work of those that had
 /// its bytes before. It never spills, and never grows. The block lives until its last lease ends.
 #[derive(Clone)]
-pub struct Arena(Arc<Shared>);
+pub struct Arena(Arc<Inner>);
 
-struct Shared {
+struct Inner {
     context: Context,
     /// The block, which holds the tickets of past leases, and the start and end of each live one.
     state: Mutex<(DeviceBuffer, BTreeMap<usize, usize>)>,
@@ -37,33 +37,33 @@ impl Arena {
     #[track_caller]
     pub fn new(context: &Context, bytes: usize) -> Result<Self> {
         let state = Mutex::new((DeviceBuffer::new(context, bytes)?, BTreeMap::new()));
-        Ok(Self(Arc::new(Shared { context: context.clone(), state })))
+        Ok(Self(Arc::new(Inner { context: context.clone(), state })))
     }
 
     /// What the offset of every lease on `context` must be a multiple of.
     pub fn alignment(context: &Context) -> usize {
-        context.0.pool.settings.alignment
+        context.pool().settings.alignment
     }
 
     /// The largest arena that `context` can allocate.
     pub fn largest(context: &Context) -> usize {
-        context.0.pool.settings.largest
+        context.pool().settings.largest
     }
 
     /// Leases `len` elements at the byte `offset`, until the memory is dropped.
     pub fn lease<T: Pod>(&self, offset: usize, len: usize) -> Result<SyncedMemory<T>> {
         let (context, bytes) = (&self.0.context, bytes_of::<T>(len)?);
-        context.0.queues.driver.check()?;
+        context.driver().check()?;
         if bytes == 0 {
             return SyncedMemory::new(context, len);
         }
         let mut state = self.0.state.lock();
-        let (block, leases) = &mut *state;
+        let (whole, leases) = &mut *state;
         let (alignment, end) = (Self::alignment(context), offset.saturating_add(bytes));
         let refuse =
             |why| Err(Error::invalid(format!("cannot lease bytes {offset}..{end}: {why}")));
-        if end > block.len() {
-            return refuse(format!("the arena has {}", block.len()));
+        if end > whole.len() {
+            return refuse(format!("the arena has {}", whole.len()));
         } else if !offset.is_multiple_of(alignment) {
             return refuse(format!("the offset is not a multiple of {alignment}"));
         } else if let Some((from, to)) =
@@ -72,7 +72,7 @@ impl Arena {
             return refuse(format!("the lease of bytes {from}..{to} is still live"));
         }
         leases.insert(offset, end);
-        let (span, earlier) = (self.window(block, offset..end), block.tickets());
+        let (span, earlier) = (self.window(whole, offset..end), whole.tickets());
         drop(state);
         let lease = Box::new(Lease { arena: self.clone(), start: offset });
         let mut buffer = DeviceBuffer::lent(context, span, lease);
@@ -97,9 +97,9 @@ impl Arena {
         }
         let mut buffer = input.into_buffer()?;
         let mut state = self.0.state.lock();
-        let (block, leases) = &mut *state;
-        let is_here = Arc::ptr_eq(&buffer.span.allocation, &block.span.allocation)
-            && buffer.span.offset.checked_sub(block.span.offset) == Some(offset);
+        let (whole, leases) = &mut *state;
+        let is_here = Arc::ptr_eq(&buffer.span.allocation, &whole.span.allocation)
+            && buffer.span.offset.checked_sub(whole.span.offset) == Some(offset);
         let Some(end) = leases.get_mut(&offset).filter(|_| is_here) else {
             drop(state);
             return Err(Error::invalid(format!(
@@ -107,18 +107,18 @@ impl Arena {
             )));
         };
         *end = offset + bytes;
-        block.writes.add_all(&buffer.tickets());
-        *buffer.span = self.window(block, offset..*end);
+        whole.writes.add_all(&buffer.tickets());
+        *buffer.span = self.window(whole, offset..*end);
         drop(state);
         resident(buffer)
     }
 
-    fn window(&self, block: &DeviceBuffer, range: Range<usize>) -> Span {
+    fn window(&self, whole: &DeviceBuffer, range: Range<usize>) -> Span {
         // No other lease can start before the next multiple of the alignment.
         let next = range.end.next_multiple_of(Self::alignment(&self.0.context));
         Span {
-            padding: next.min(block.len() + block.span.padding) - range.end,
-            ..block.span.part(range)
+            padding: next.min(whole.len() + whole.span.padding) - range.end,
+            ..whole.span.part(range)
         }
     }
 }
@@ -131,9 +131,9 @@ fn resident<T: Pod>(buffer: DeviceBuffer) -> Result<SyncedMemory<T>> {
 }
 
 impl Lender for Lease {
-    fn take_back(self: Box<Self>, _: &Context, _: &Span, tickets: Tickets) {
-        let (block, leases) = &mut *self.arena.0.state.lock();
-        block.writes.add_all(&tickets);
+    fn take_back(self: Box<Self>, _: &Queues, _: &Span, tickets: Tickets) {
+        let (whole, leases) = &mut *self.arena.0.state.lock();
+        whole.writes.add_all(&tickets);
         leases.remove(&self.start);
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use crate::sync::Mutex;
 use crate::trace::Track;
-use crate::{Capability, Degradation, DeviceInfo, Error, OnUnsupported, Options, Result};
+use crate::{
+    Capabilities, Capability, Degradation, DeviceInfo, Error, OnUnsupported, Options, Result,
+};
 
 /// A cause may name a kernel, and so be one of any number. Those beyond this many share an entry.
 const MOST_CAUSES: usize = 256;
@@ -12,8 +14,9 @@ const FURTHER_CAUSES: &str = "further causes, which are counted together";
 
 pub(crate) struct Degradations {
     device: Box<str>,
+    capabilities: Capabilities,
     policy: OnUnsupported,
-    pub(crate) track: Option<Track>,
+    track: Option<Track>,
     /// Capabilities that the driver reported and the context does not use, with the reasons.
     withheld: Vec<(Capability, String)>,
     record: Mutex<Record>,
@@ -30,8 +33,24 @@ impl Degradations {
     /// Narrows the capabilities in `info` by the quirk table and by `options`.
     pub(crate) fn narrow(info: &mut DeviceInfo, options: &Options) -> Self {
         let withheld = options.narrow(info);
-        let policy = options.on_unsupported;
-        Self { device: info.id().into(), policy, track: None, withheld, record: Mutex::default() }
+        Self {
+            device: info.id().into(),
+            capabilities: info.capabilities,
+            policy: options.on_unsupported,
+            track: None,
+            withheld,
+            record: Mutex::default(),
+        }
+    }
+
+    /// Marks each degradation in the timeline too.
+    pub(crate) fn traced(self, track: Option<Track>) -> Self {
+        Self { track, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, capability: Capability) -> bool {
+        self.capabilities.has(capability)
     }
 
     pub(crate) fn why_missing(&self, capability: Capability) -> &str {

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crate::error::Setback;
 use crate::process::{DriverCall, Owned, Process};
 use crate::stats::Counter;
 use crate::vendor::{Device, DeviceError, DeviceErrorKind, DeviceResult};
@@ -49,23 +50,23 @@ impl Driver {
         self.lost.get().map_or(Ok(()), |cause| Err(self.lost_error(cause)))
     }
 
-    /// Calls the device. The outer error is final; the inner one is the caller's to handle.
+    /// Calls the device. Any error of its own but a loss is the caller's to handle.
     #[inline]
     pub(crate) fn attempt<T>(
         &self,
         operation: &'static str,
         call: impl FnOnce(&dyn Device) -> DeviceResult<T>,
-    ) -> Result<DeviceResult<T>> {
+    ) -> Result<T, Setback<DeviceError>> {
         self.check()?;
         let Some(_call) = DriverCall::begin() else {
             let cause = DeviceError::new(DeviceErrorKind::Lost, "the process is exiting");
-            return Err(self.lose(operation, cause));
+            return Err(self.lose(operation, cause).into());
         };
         self.calls.add(1);
-        match call(&**self.device) {
-            Err(cause) if cause.kind == DeviceErrorKind::Lost => Err(self.lose(operation, cause)),
-            answer => Ok(answer),
-        }
+        call(&**self.device).map_err(|cause| match cause.kind {
+            DeviceErrorKind::Lost => self.lose(operation, cause).into(),
+            _ => Setback::Refused(cause),
+        })
     }
 
     /// Calls a method that must work.
@@ -75,7 +76,8 @@ impl Driver {
         operation: &'static str,
         call: impl FnOnce(&dyn Device) -> DeviceResult<T>,
     ) -> Result<T> {
-        self.attempt(operation, call)?.map_err(|cause| self.error(operation, cause))
+        self.attempt(operation, call)
+            .map_err(|it| it.into_error(|cause| self.error(operation, cause)))
     }
 
     /// Calls a method that has a fallback. `None` means that it is unsupported.
@@ -84,9 +86,10 @@ impl Driver {
         operation: &'static str,
         call: impl FnOnce(&dyn Device) -> DeviceResult<T>,
     ) -> Result<Option<T>> {
-        match self.attempt(operation, call)? {
-            Err(cause) if cause.kind == DeviceErrorKind::Unsupported => Ok(None),
-            answer => answer.map(Some).map_err(|cause| self.error(operation, cause)),
+        match self.attempt(operation, call) {
+            Ok(answer) => Ok(Some(answer)),
+            Err(Setback::Refused(cause)) if cause.kind == DeviceErrorKind::Unsupported => Ok(None),
+            Err(setback) => Err(setback.into_error(|cause| self.error(operation, cause))),
         }
     }
 

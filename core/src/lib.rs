@@ -2,21 +2,38 @@
 //! Programs depend on the `polydev` crate, which re-exports this one; backends depend on this.
 //!
 //! Start at [`SyncedMemory`] for the user's side, and at [`vendor::Device`] for the vendor's.
-//! From the top down, the layers are `kernel` and `arena`, `synced`, `buffer`, `transfer`,
-//! `context`, `pool`, `queue`, `driver` and `vendor`.
+//! A module imports only from the layers below its own, which `tests/layers.rs` holds it to:
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | `kernel`, `arena` | launches, and leases of planned memory |
+//! | `synced` | which bytes are current on which side |
+//! | `buffer` | device memory, with the work that uses it |
+//! | `context` | the public handle, which owns one of each part below |
+//! | `allocator`, `transfer`, `programs`, `comparisons` | spilling and leaks; exact copies; compiled kernels; autocompare's results |
+//! | `host_pool` | pinned and pageable memory |
+//! | `pool` | caching, the limit and the figures |
+//! | `heap`, `queue`, `degrade` | which block fits; tickets and fences; the record of slower ways |
+//! | `driver`, `trace`, `options` | the one gate to a backend; the timeline; settings |
+//! | `vendor`, `stats` | the `Device` trait; counters |
+//! | `error`, `pageable`, `process`, `sync` | errors; plain memory; fork and exit; locks |
 
+mod allocator;
 mod arena;
 mod buffer;
+mod comparisons;
 mod context;
 mod degrade;
 mod driver;
 mod error;
 mod heap;
+mod host_pool;
 mod kernel;
 mod options;
 mod pageable;
 mod pool;
 mod process;
+mod programs;
 mod queue;
 mod stats;
 mod sync;
@@ -25,9 +42,11 @@ mod trace;
 mod transfer;
 pub mod vendor;
 
+pub use allocator::Lifetime;
 pub use arena::Arena;
 pub use buffer::DeviceBuffer;
-pub use context::{Comparison, Context, Event, Lifetime, Recording, Stream};
+pub use comparisons::Comparison;
+pub use context::{Context, Event, Recording, Stream};
 pub use error::{Error, Result};
 pub use kernel::{Grid, Kernel, LaunchBuilder};
 pub use options::{MemoryLimit, Options, PoolMode};

@@ -5,9 +5,11 @@
 
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
+static BEFORE_EXIT: OnceLock<fn()> = OnceLock::new();
 static FORKS: AtomicU32 = AtomicU32::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
 static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
@@ -79,18 +81,19 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-/// Arranges to notice forks and exit. `before_exit` is the last code that may call a driver.
-///
 /// Exit handlers run latest first, and a driver adds its own when it starts and when it first
-/// compiles. Calling this again after each puts ours ahead of them.
+/// compiles. Calling this after each puts ours ahead of them.
+pub(crate) fn watch_again() {
+    BEFORE_EXIT.get().copied().into_iter().for_each(watch);
+}
+
+/// Arranges to notice forks and exit. `before_exit` is the last code that may call a driver.
 #[cfg(unix)]
 pub(crate) fn watch(before_exit: fn()) {
-    use std::sync::OnceLock;
     use std::time::{Duration, Instant};
 
     const MOST_HANDLERS: u32 = 256;
     const PATIENCE: Duration = Duration::from_secs(5);
-    static BEFORE_EXIT: OnceLock<fn()> = OnceLock::new();
     static HANDLERS: AtomicU32 = AtomicU32::new(0);
 
     extern "C" fn in_child() {

@@ -82,16 +82,3 @@ impl Traffic {
         self.bytes.add(bytes);
     }
 }
-
-/// The running figures that no other part keeps.
-#[derive(Debug, Default)]
-pub(crate) struct Counters {
-    pub(crate) up: Traffic,
-    pub(crate) down: Traffic,
-    pub(crate) across: Traffic,
-    pub(crate) registered_bytes: Counter,
-    pub(crate) spilled_bytes: Counter,
-    pub(crate) launches: Counter,
-    pub(crate) fallback_launches: Counter,
-    pub(crate) overruns: Counter,
-}

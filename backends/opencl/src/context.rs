@@ -14,13 +14,13 @@ use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult, Handle};
 use crate::backend::NAME;
 use crate::error::{Call, invalid};
 use crate::event::Event;
-use crate::ledger::Ledger;
 use crate::object::Object;
 use crate::probe::Probed;
+use crate::unconfirmed::Unconfirmed;
 
 pub(crate) struct Context {
     pub(crate) device: Probed,
-    pub(crate) ledger: Ledger,
+    pub(crate) unconfirmed: Unconfirmed,
     /// Runs the commands of allocating and freeing, which must not wait behind a user's work.
     chores: Object,
     object: Object,
@@ -51,7 +51,13 @@ impl Context {
             && device.info.driver.starts_with("Portable Computing Language");
         // SAFETY: the OpenCL library is never unloaded.
         let _handlers = traps.then(|| unsafe { signals::lend(NAME, Needs::Division) });
-        Ok(Arc::new(Self { device, ledger: Ledger::default(), chores, object, _handlers }))
+        Ok(Arc::new(Self {
+            device,
+            unconfirmed: Unconfirmed::default(),
+            chores,
+            object,
+            _handlers,
+        }))
     }
 
     pub(crate) fn raw(&self) -> cl_context {

@@ -17,7 +17,7 @@ use polydev_core::vendor::{
 use crate::context::Context;
 use crate::error::{Call, failed};
 use crate::kernel::Kernel;
-use crate::memory::{self, Memory, Place};
+use crate::memory::{self, Memory, Operand};
 use crate::queue::{CommandQueue, Fence, Timestamp};
 
 /// NVIDIA's driver hangs on a fill of 2 GiB or more.
@@ -45,7 +45,7 @@ impl Device for OpenClDevice {
     }
 
     unsafe fn transfer(&self, queue: Queue<'_>, transfer: Transfer<'_>) -> DeviceResult<()> {
-        let Place { buffer, offset } = Place::of(&self.context, transfer.device)?;
+        let Operand { buffer, offset } = Operand::of(&self.context, transfer.device)?;
         let (raw, bytes, host) =
             (buffer.raw(), transfer.device.bytes, transfer.host.as_ptr().cast());
         let queue = self.queue(queue)?;
@@ -100,7 +100,7 @@ impl Device for OpenClDevice {
 
     unsafe fn copy(&self, queue: Queue<'_>, to: Region<'_>, from: Region<'_>) -> DeviceResult<()> {
         let bytes = to.bytes;
-        let [to, from] = Place::pair(&self.context, to, from)?;
+        let [to, from] = Operand::pair(&self.context, to, from)?;
         let (source, target) = (from.buffer.raw(), to.buffer.raw());
         // SAFETY: the caller vouches for both regions.
         let queued = self.queue(queue)?.submit(&self.context, |queue| unsafe {
@@ -110,7 +110,7 @@ impl Device for OpenClDevice {
     }
 
     unsafe fn fill(&self, queue: Queue<'_>, to: Region<'_>, pattern: [u8; 4]) -> DeviceResult<()> {
-        let Place { buffer, offset } = Place::of(&self.context, to)?;
+        let Operand { buffer, offset } = Operand::of(&self.context, to)?;
         let (queue, word) = (self.queue(queue)?, u32::from_ne_bytes(pattern));
         for done in (0..to.bytes).step_by(LARGEST_FILL) {
             let (start, bytes) = (offset + done, LARGEST_FILL.min(to.bytes - done));

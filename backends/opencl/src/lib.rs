@@ -10,12 +10,12 @@ mod device;
 mod error;
 mod event;
 mod kernel;
-mod ledger;
 mod memory;
 mod object;
 mod parameter;
 mod probe;
 mod queue;
+mod unconfirmed;
 mod view;
 
 pub use backend::{OpenCl, adopt};

@@ -65,12 +65,12 @@ impl Memory {
 }
 
 /// A region as a command takes it.
-pub(crate) struct Place {
+pub(crate) struct Operand {
     pub(crate) buffer: Arc<Object>,
     pub(crate) offset: usize,
 }
 
-impl Place {
+impl Operand {
     pub(crate) fn of(context: &Context, region: Region<'_>) -> DeviceResult<Self> {
         Self::within(cover(context, region), region)
     }
@@ -83,9 +83,9 @@ impl Place {
         {
             let both = first.start.min(second.start)..first.end.max(second.end);
             let offset = b.offset - both.start;
-            let place = Self::within(both, a)?;
-            let buffer = place.buffer.clone();
-            return Ok([place, Self { buffer, offset }]);
+            let first = Self::within(both, a)?;
+            let buffer = first.buffer.clone();
+            return Ok([first, Self { buffer, offset }]);
         }
         Ok([Self::within(first, a)?, Self::within(second, b)?])
     }

@@ -85,7 +85,7 @@ impl CommandQueue {
         let mut last = lock(&self.last);
         // SAFETY: the event is new.
         let event = Arc::new(unsafe { Event::own(enqueue(self.object.raw())?) });
-        context.ledger.record(self.object.raw(), event.clone());
+        context.unconfirmed.record(self.object.raw(), event.clone());
         *last = Some(event);
         Ok(())
     }
@@ -147,11 +147,11 @@ impl Fence {
     pub(crate) fn wait(&self, context: &Context, timeout: Duration) -> DeviceResult<bool> {
         context.owns(self.context, "fence")?;
         let lost = |code| failed(DeviceErrorKind::Lost, "a queued command", code);
-        let backlog = context.ledger.check().map_err(lost)?;
+        let backlog = context.unconfirmed.check().map_err(lost)?;
         let spin = if backlog <= SHORT_BACKLOG { SPIN } else { Duration::ZERO };
         let passed = self.last.as_ref().map_or(Ok(true), |event| event.wait(timeout, spin));
-        // The ledger's failure is the first, and so the cause.
-        context.ledger.check().and(passed).map_err(lost)
+        // The recorded failure is the first, and so the cause.
+        context.unconfirmed.check().and(passed).map_err(lost)
     }
 }
 

@@ -10,12 +10,12 @@ use crate::driver::Driver;
 pub(crate) const VALUE_BYTES: usize = 1 << 20;
 
 /// A position in a buffer.
-pub(crate) struct Place {
+pub(crate) struct Position {
     pub(crate) buffer: wgpu::Buffer,
     pub(crate) offset: u64,
 }
 
-impl Place {
+impl Position {
     pub(crate) fn new(buffer: &wgpu::Buffer, offset: usize) -> Self {
         Self { buffer: buffer.clone(), offset: offset as u64 }
     }
@@ -26,8 +26,8 @@ impl Place {
 }
 
 pub(crate) enum Command {
-    Copy { to: Place, from: Place, bytes: usize },
-    Clear { to: Place, bytes: usize },
+    Copy { to: Position, from: Position, bytes: usize },
+    Clear { to: Position, bytes: usize },
     Dispatch(Dispatch),
     Timestamp { query: wgpu::QuerySet, to: wgpu::Buffer },
 }

@@ -3,7 +3,7 @@
 use polydev_core::vendor::{DeviceResult, Region};
 use wgpu::BufferUsages;
 
-use crate::batch::{Batch, Command, Place};
+use crate::batch::{Batch, Command, Position};
 use crate::driver::Driver;
 use crate::memory;
 use crate::queue::BatchedQueue;
@@ -18,14 +18,14 @@ pub(crate) struct Scratch(Option<wgpu::Buffer>);
 
 impl Scratch {
     /// Returns room for as many of `bytes` as it may hold, and how many that is.
-    fn reserve(&mut self, driver: &Driver, bytes: usize) -> DeviceResult<(Place, usize)> {
+    fn reserve(&mut self, driver: &Driver, bytes: usize) -> DeviceResult<(Position, usize)> {
         let bytes = bytes.min(MOST_SCRATCH_BYTES);
         let usage = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let buffer = match self.0.take().filter(|buffer| buffer.size() >= bytes as u64) {
             Some(buffer) => buffer,
             None => driver.buffer(bytes.next_power_of_two(), usage)?,
         };
-        Ok((Place::new(self.0.insert(buffer), 0), bytes))
+        Ok((Position::new(self.0.insert(buffer), 0), bytes))
     }
 
     pub(crate) fn held_bytes(&self) -> usize {
@@ -65,7 +65,7 @@ pub(crate) fn fill(queue: &BatchedQueue, to: Region<'_>, pattern: [u8; 4]) -> De
         let scratch = large.then(|| state.scratch.reserve(driver, bytes)).transpose()?;
         let seed = pattern.repeat(bytes.min(SEED_BYTES) / 4);
         let padded = driver.value_stride(seed.len());
-        let values = Place::new(state.reserve_values(driver, padded)?, 0);
+        let values = Position::new(state.reserve_values(driver, padded)?, 0);
         let mut tile = (values.plus(state.batch.push_value(&seed, padded)), seed.len());
         if let Some(scratch) = scratch {
             repeat(&mut state.batch, &tile, &scratch);
@@ -77,7 +77,7 @@ pub(crate) fn fill(queue: &BatchedQueue, to: Region<'_>, pattern: [u8; 4]) -> De
 }
 
 /// Covers one range with copies of another.
-fn repeat(batch: &mut Batch, (tile, step): &(Place, usize), (to, bytes): &(Place, usize)) {
+fn repeat(batch: &mut Batch, (tile, step): &(Position, usize), (to, bytes): &(Position, usize)) {
     let copy = |(at, bytes)| Command::Copy { to: to.plus(at), from: tile.plus(0), bytes };
     batch.commands.extend(pieces(*bytes, *step).map(copy));
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use polydev_core::vendor::{DeviceResult, Native, Region};
 use wgpu::BufferUsages;
 
-use crate::batch::Place;
+use crate::batch::Position;
 use crate::bind_groups::{BindGroups, Id};
 use crate::driver::{Driver, invalid};
 
@@ -68,8 +68,8 @@ impl Drop for Memory {
 }
 
 /// Where `region` starts.
-pub(crate) fn start(region: Region<'_>) -> DeviceResult<Place> {
-    Ok(Place::new(&region.memory.get::<Memory>()?.buffer, region.offset))
+pub(crate) fn start(region: Region<'_>) -> DeviceResult<Position> {
+    Ok(Position::new(&region.memory.get::<Memory>()?.buffer, region.offset))
 }
 
 fn whole_words(bytes: usize) -> usize {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use polydev_core::vendor::{DeviceErrorKind, DeviceResult, Direction};
 use wgpu::{BufferUsages, MapMode};
 
-use crate::batch::Place;
+use crate::batch::Position;
 use crate::driver::{Driver, Submission};
 
 /// A size of slot, and how many of that size a ring may have.
@@ -142,21 +142,21 @@ impl Ring {
     }
 
     /// Puts `bytes` in the room that was granted, and returns where the device finds them.
-    pub(crate) fn upload(&mut self, driver: &Driver, bytes: &[u8]) -> DeviceResult<Place> {
+    pub(crate) fn upload(&mut self, driver: &Driver, bytes: &[u8]) -> DeviceResult<Position> {
         let (slot, offset) = self.take(bytes.len());
         let view = slot.buffer.get_mapped_range_mut(offset as u64..(offset + bytes.len()) as u64);
         view.map_err(|error| driver.lose(error))?.copy_from_slice(bytes);
-        Ok(Place::new(&slot.buffer, offset))
+        Ok(Position::new(&slot.buffer, offset))
     }
 
     /// Returns where in the granted room the device must put `bytes` for them to reach `target`.
     ///
     /// # Safety
     /// Host memory stays valid and unused until the slot is reclaimed, or the device is lost.
-    pub(crate) unsafe fn download(&mut self, target: Target, bytes: usize) -> Place {
+    pub(crate) unsafe fn download(&mut self, target: Target, bytes: usize) -> Position {
         let (slot, offset) = self.take(bytes);
         slot.deliveries.push(Delivery { offset, bytes, target });
-        Place::new(&slot.buffer, offset)
+        Position::new(&slot.buffer, offset)
     }
 
     /// What must happen before the `bytes` at `host` hold what was downloaded to them.

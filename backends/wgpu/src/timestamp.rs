@@ -6,7 +6,7 @@ use std::time::Duration;
 use polydev_core::vendor::DeviceResult;
 use wgpu::BufferUsages;
 
-use crate::batch::{Command, Place};
+use crate::batch::{Command, Position};
 use crate::driver::{Driver, invalid, unsupported};
 use crate::probe;
 use crate::queue::BatchedQueue;
@@ -54,7 +54,7 @@ pub(crate) fn enqueue(queue: &BatchedQueue) -> DeviceResult<Timestamp> {
         let ticks = Arc::default();
         // SAFETY: the target is not a caller's memory.
         let to = unsafe { state.downloads.download(Target::Ticks(Arc::clone(&ticks)), BYTES) };
-        let from = Place::new(&resolved, 0);
+        let from = Position::new(&resolved, 0);
         state.batch.commands.extend([
             Command::Timestamp { query, to: resolved },
             Command::Copy { to, from, bytes: BYTES },

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use polydev_core::vendor::{DeviceResult, Direction, Transfer};
 
-use crate::batch::{Command, Place};
+use crate::batch::{Command, Position};
 use crate::driver::Driver;
 use crate::memory;
 use crate::queue::{BatchedQueue, State};
@@ -51,7 +51,7 @@ unsafe fn add_piece(
     state: &mut State,
     driver: &Driver,
     direction: Direction,
-    device: Place,
+    device: Position,
     host: NonNull<u8>,
     bytes: usize,
 ) -> DeviceResult<Room> {

@@ -16,11 +16,11 @@ const POISON: u8 = 0xFF;
 /// The length of the guard on each side. It keeps the buffer between them aligned.
 #[inline]
 pub(super) fn guard_bytes(context: &Context) -> usize {
-    context.0.pool.settings.alignment
+    context.pool().settings.alignment
 }
 
 fn lane<'a>(context: &'a Context, at: &'static Location) -> Lane<'a> {
-    Lane { context, queue: QueueId::DEFAULT, at, subject: "guard bytes" }
+    context.transfers().lane(QueueId::DEFAULT, at, "guard bytes")
 }
 
 impl DeviceBuffer {
@@ -29,7 +29,7 @@ impl DeviceBuffer {
     pub(super) fn add_guards(&mut self, bytes: usize, at: &'static Location) -> Result<()> {
         let context = self.context.clone();
         let (lane, guard) = (lane(&context, at), guard_bytes(&context));
-        let padding = bytes.next_multiple_of(context.0.info.limits.copy_alignment.max(4)) - bytes;
+        let padding = bytes.next_multiple_of(context.info().limits.copy_alignment.max(4)) - bytes;
         *self.span = Span { padding, ..self.span.part(guard..guard + bytes) };
         let marked = self.guards().iter().try_for_each(|guard| lane.mark(guard, GUARD));
         self.end(lane.ticket(), true);
@@ -56,8 +56,8 @@ impl DeviceBuffer {
         }
         for (guard, side) in self.guards().iter().zip(["before its start", "past its end"]) {
             if lane.is_marked(guard, GUARD).is_ok_and(|intact| !intact) {
-                context.0.counters.overruns.add(1);
-                let (device, bytes) = (&context.0.queues.driver.id, size(self.len()));
+                context.allocator().overruns.add(1);
+                let (device, bytes) = (&context.driver().id, size(self.len()));
                 log::error!(
                     target: "polydev",
                     "{device}: the buffer of {bytes} allocated at {at} was written {side}"

@@ -4,16 +4,16 @@ mod debug;
 
 use std::fmt;
 use std::mem::ManuallyDrop;
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::pool::{Allocation, Block, Claim, Refusal, Span};
-use crate::queue::{QueueId, Ticket, Tickets};
+use crate::allocator::Serial;
+use crate::pool::{Allocation, Claim, Loan, Span};
+use crate::queue::{QueueId, Queues, Ticket, Tickets};
 use crate::transfer::Lane;
 use crate::vendor::Handle;
-use crate::{Context, Error, PoolMode, Result};
+use crate::{Context, Error, Result};
 
 /// Bytes on the device, with no host copy. They start as zeros.
 ///
@@ -36,14 +36,14 @@ pub struct DeviceBuffer {
 
 enum Origin {
     Nowhere,
-    Pool { claim: Claim, entry: Option<NonZeroU64>, guarded: Option<&'static Location<'static>> },
+    Pool { claim: Claim, serial: Option<Serial>, guarded: Option<&'static Location<'static>> },
     Lent(Box<dyn Lender>),
 }
 
 /// An owner of device memory other than the pool.
 pub(crate) trait Lender: Send + Sync {
     /// The borrower has finished, but the work behind `tickets` may not have.
-    fn take_back(self: Box<Self>, context: &Context, span: &Span, tickets: Tickets);
+    fn take_back(self: Box<Self>, queues: &Queues, span: &Span, tickets: Tickets);
 }
 
 impl DeviceBuffer {
@@ -56,14 +56,12 @@ impl DeviceBuffer {
 
     #[inline]
     pub(crate) fn allocate(context: &Context, bytes: usize, at: &'static Location) -> Result<Self> {
-        let shared = &*context.0;
-        shared.queues.driver.check()?;
-        let is_watched = shared.ledger.is_open() || shared.queues.track.is_some();
-        if (1..=shared.pool.settings.largest).contains(&bytes) && !is_watched {
+        context.driver().check()?;
+        if context.allocator().is_plain(bytes) {
             // An atomic operation waits for earlier writes, so it goes before the pool's.
             let owner = context.clone();
-            if let Some(block) = shared.pool.take_cached(bytes) {
-                return Ok(Self::pooled(owner, block, None));
+            if let Some(loan) = context.pool().take_cached(bytes) {
+                return Ok(Self::pooled(owner, loan, None));
             }
         }
         Self::allocate_slowly(context, bytes, at)
@@ -72,33 +70,29 @@ impl DeviceBuffer {
     /// Everything but a plain block from the cache.
     #[cold]
     fn allocate_slowly(context: &Context, bytes: usize, at: &'static Location) -> Result<Self> {
-        let shared = &*context.0;
-        let largest = shared.pool.settings.largest;
+        let (allocator, largest) = (context.allocator(), context.pool().settings.largest);
         if bytes == 0 {
             return Ok(Self::empty(context));
         } else if bytes > largest {
-            let device = shared.queues.driver.id.clone();
+            let device = context.driver().id.clone();
             return Err(Error::TooLarge { device, requested: bytes, largest });
         }
-        let debugging = shared.options.pool == PoolMode::Debug;
-        let guard = debug::guard_bytes(context);
-        let guarded = (debugging && bytes + 2 * guard <= largest).then_some(at);
-        let size = if guarded.is_some() { bytes + 2 * guard } else { bytes };
-        let taken = shared.pool.take(&shared.queues, size, &mut || context.spill_one(at))?;
-        let block = taken.map_err(|Refusal(cause)| context.out_of_memory(bytes, cause))?;
-        let mut buffer = Self::pooled(context.clone(), block, shared.ledger.allocated(bytes, at));
-        if guarded.is_some() {
+        let guards = 2 * debug::guard_bytes(context);
+        let is_guarded = allocator.is_debugging() && bytes + guards <= largest;
+        let loan = allocator.take(bytes, if is_guarded { guards } else { 0 }, at)?;
+        let mut buffer = Self::pooled(context.clone(), loan, allocator.allocated(bytes, at));
+        if is_guarded {
             buffer.add_guards(bytes, at)?;
         }
         Ok(buffer)
     }
 
     #[inline(always)]
-    fn pooled(context: Context, block: Block, entry: Option<NonZeroU64>) -> Self {
-        let Block { span, claim, inherited } = block;
+    fn pooled(context: Context, loan: Loan, serial: Option<Serial>) -> Self {
+        let Loan { span, claim, inherited } = loan;
         Self {
             span: ManuallyDrop::new(span),
-            origin: Origin::Pool { claim, entry, guarded: None },
+            origin: Origin::Pool { claim, serial, guarded: None },
             reads: Tickets::default(),
             writes: inherited.into(),
             initialised: false,
@@ -174,9 +168,8 @@ impl DeviceBuffer {
             return Ok(());
         }
         let (context, at) = (self.context.clone(), Location::caller());
-        context.0.queues.driver.check()?;
-        let lane =
-            Lane { context: &context, queue: QueueId::DEFAULT, at, subject: "device buffer" };
+        context.driver().check()?;
+        let lane = context.transfers().lane(QueueId::DEFAULT, at, "device buffer");
         if replaces {
             self.replace(&lane, offset..end, work)
         } else {
@@ -268,7 +261,7 @@ impl DeviceBuffer {
 impl Drop for DeviceBuffer {
     #[inline]
     fn drop(&mut self) {
-        if self.context.0.queues.driver.is_forked() {
+        if self.context.driver().is_forked() {
             // A lender's lock may be held by a thread that this process does not have.
             return std::mem::forget(std::mem::replace(&mut self.origin, Origin::Nowhere));
         }
@@ -278,14 +271,13 @@ impl Drop for DeviceBuffer {
         // SAFETY: the field is not used again.
         let span = unsafe { ManuallyDrop::take(&mut self.span) };
         self.writes.add_all(&self.reads);
-        if let Origin::Pool { claim, entry, .. } = self.origin {
-            let shared = &*self.context.0;
-            if let Some(entry) = entry {
-                shared.ledger.freed(entry);
+        if let Origin::Pool { claim, serial, .. } = self.origin {
+            if let Some(serial) = serial {
+                self.context.allocator().freed(serial);
             }
-            shared.pool.give(&shared.queues, span, claim, &self.writes);
+            self.context.pool().give(span, claim, &self.writes);
         } else if let Origin::Lent(lender) = std::mem::replace(&mut self.origin, Origin::Nowhere) {
-            lender.take_back(&self.context, &span, std::mem::take(&mut self.writes));
+            lender.take_back(self.context.queues(), &span, std::mem::take(&mut self.writes));
         }
     }
 }

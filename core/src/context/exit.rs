@@ -3,24 +3,19 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use super::Shared;
+use super::Parts;
 use crate::process;
 
 /// A driver that is torn down under running work may crash, but exit must not hang on it either.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-static OPEN: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+static OPEN: Mutex<Vec<Weak<Parts>>> = Mutex::new(Vec::new());
 
-pub(super) fn enrol(context: &Arc<Shared>) {
+pub(super) fn enrol(context: &Arc<Parts>) {
     let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
     open.retain(|other| other.strong_count() > 0);
     open.push(Arc::downgrade(context));
     drop(open);
-    watch();
-}
-
-/// Call after anything that may have made a driver add an exit handler.
-pub(super) fn watch() {
     process::watch(settle_all);
 }
 
@@ -32,8 +27,8 @@ fn settle_all() {
     for context in open {
         if !context.queues.driver.is_forked() {
             let _ = context.queues.drain(PATIENCE);
-            context.flush_trace();
-            if let Some(report) = context.ledger.leak_report() {
+            context.transfers.flush_trace();
+            if let Some(report) = context.allocator.leak_report() {
                 log::warn!(target: "polydev", "{}: at exit, {report}", context.queues.driver.id);
             }
         }

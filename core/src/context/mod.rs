@@ -1,68 +1,32 @@
-//! An open device, and everything that the core keeps for it.
+//! The public handle of an open device. `parts` has what is behind it.
 
-mod comparisons;
 mod exit;
-mod host_memory;
-mod ledger;
-mod programs;
-mod spill;
-mod stopwatch;
+mod parts;
+mod recording;
 mod stream;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
-pub use comparisons::Comparison;
-use comparisons::Comparisons;
-pub(crate) use host_memory::{HostBlock, HostMemory};
-use ledger::Ledger;
-pub use ledger::{Lifetime, Recording};
-pub(crate) use programs::Compiled;
-use programs::Programs;
-pub(crate) use spill::{Spill, Spilled};
-pub(crate) use stopwatch::Stopwatch;
+use parts::{Kernels, Parts};
+pub use recording::Recording;
 pub use stream::{Event, Stream};
 
+use crate::allocator::Allocator;
 use crate::degrade::Degradations;
 use crate::driver::Driver;
-use crate::pool::{Pool, Settings, Source};
+use crate::host_pool::HostPool;
+use crate::pool::Pool;
 use crate::queue::Queues;
-use crate::stats::Counters;
-use crate::sync::Mutex;
-use crate::trace::Track;
-use crate::vendor::{Backend, Device, DeviceError};
+use crate::transfer::Transfers;
+use crate::vendor::{Backend, Device};
 use crate::{
-    Capabilities, Capability, Degradation, DeviceInfo, Error, Options, PoolMode, Result, Stats,
+    Capabilities, Capability, Comparison, Degradation, DeviceInfo, Error, Options, Result, Stats,
 };
-
-/// Every block starts at a multiple of this, which suits any vector type of any device.
-const BLOCK_ALIGNMENT: usize = 256;
 
 /// An open device. Clones share it, and it closes when the last clone, buffer and stream are gone.
 #[derive(Clone)]
-pub struct Context(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    /// Tells this context from every other that the process has had.
-    pub(crate) serial: u64,
-    pub(crate) info: DeviceInfo,
-    pub(crate) options: Options,
-    pub(crate) degradations: Degradations,
-    pub(crate) counters: Counters,
-    pub(crate) pool: Pool,
-    pub(crate) host: HostMemory,
-    pub(crate) idle: spill::IdleList,
-    pub(crate) stopwatch: Option<Stopwatch>,
-    /// Held while bytes that share a word with another's are rewritten.
-    pub(crate) edges: Mutex<()>,
-    pub(crate) programs: Programs,
-    pub(crate) comparisons: Comparisons,
-    pub(crate) ledger: Ledger,
-    /// Last, so that every handle above is dropped before the device.
-    pub(crate) queues: Arc<Queues>,
-}
+pub struct Context(Arc<Parts>);
 
 impl Context {
     /// A context on a device that is already open: a vendor's own, a test's, or an adopted one.
@@ -82,39 +46,14 @@ impl Context {
     }
 
     fn assemble(
-        mut info: DeviceInfo,
+        info: DeviceInfo,
         device: Box<dyn Device>,
         options: &Options,
         adopted: bool,
     ) -> Result<Self> {
-        static SERIALS: AtomicU64 = AtomicU64::new(0);
-
-        let driver = Driver::new(device, info.id(), options.timeout);
-        let mut degradations = Degradations::narrow(&mut info, options);
-        let settings = pool_settings(&info, options)?;
-        let title = format!("{} ({})", info.id(), info.name);
-        let track = options.trace.as_deref().map(|path| Track::open(path, &title)).transpose()?;
-        degradations.track = track.clone();
-        let queues = Arc::new(Queues::new(driver, track.clone(), adopted));
-        let device_clock = info.capabilities.has(Capability::Timestamps);
-        let shared = Arc::new(Shared {
-            serial: SERIALS.fetch_add(1, Relaxed),
-            host: HostMemory::new(&info, settings),
-            pool: Pool::new(settings),
-            stopwatch: track.map(|track| Stopwatch::new(track, &queues, device_clock)),
-            options: options.clone(),
-            counters: Counters::default(),
-            idle: Default::default(),
-            edges: Mutex::default(),
-            programs: Default::default(),
-            comparisons: Default::default(),
-            ledger: Ledger::new(options.pool == PoolMode::Debug),
-            info,
-            degradations,
-            queues,
-        });
-        exit::enrol(&shared);
-        Ok(Self(shared))
+        let parts = Arc::new(Parts::new(info, device, options, adopted)?);
+        exit::enrol(&parts);
+        Ok(Self(parts))
     }
 
     /// The device's description, with the capabilities that this context uses.
@@ -137,149 +76,140 @@ impl Context {
         self.0.degradations.list()
     }
 
+    /// For each kernel that `autocompare` has matched, the largest difference so far. Of more than
+    /// 1,024 kernels, those that differ least are left out.
+    pub fn comparisons(&self) -> Vec<Comparison> {
+        self.0.kernels.comparisons.list()
+    }
+
+    /// In the pool's debug mode, the device buffers that are still live and the lines that made
+    /// them. `None` if there are none, and in other modes. It is also logged at exit.
+    pub fn leak_report(&self) -> Option<String> {
+        self.0.allocator.leak_report()
+    }
+
     /// What it holds now, and what it has moved so far.
     pub fn stats(&self) -> Stats {
-        let Shared { counters, host, pool, queues, .. } = &*self.0;
-        let usage = pool.usage();
-        let backend_staging = queues.driver.query(|device| device.staging_bytes()).unwrap_or(0);
+        let Parts { allocator, host, kernels, transfers, .. } = &*self.0;
+        let figures = self.pool().figures();
+        let backend_staging = self.driver().query(|device| device.staging_bytes()).unwrap_or(0);
         Stats {
-            bytes_uploaded: counters.up.bytes.get(),
-            bytes_downloaded: counters.down.bytes.get(),
-            bytes_copied: counters.across.bytes.get(),
-            live_bytes: usage.live as u64,
-            reserved_bytes: usage.reserved as u64,
-            peak_live_bytes: usage.peak_live as u64,
-            peak_reserved_bytes: usage.peak_reserved as u64,
-            pinned_bytes: host.pinned_bytes() as u64 + counters.registered_bytes.get(),
-            staging_bytes: host.staging_bytes() + backend_staging as u64,
-            spilled_bytes: counters.spilled_bytes.get(),
-            uploads: counters.up.copies.get(),
-            downloads: counters.down.copies.get(),
-            device_copies: counters.across.copies.get(),
-            launches: counters.launches.get(),
-            fallback_launches: counters.fallback_launches.get(),
-            driver_calls: queues.driver.calls.get(),
-            driver_allocations: usage.allocations,
-            overruns: counters.overruns.get(),
+            bytes_uploaded: transfers.up.bytes.get(),
+            bytes_downloaded: transfers.down.bytes.get(),
+            bytes_copied: transfers.across.bytes.get(),
+            live_bytes: figures.live as u64,
+            reserved_bytes: figures.reserved as u64,
+            peak_live_bytes: figures.peak_live as u64,
+            peak_reserved_bytes: figures.peak_reserved as u64,
+            pinned_bytes: host.pinned_bytes(),
+            staging_bytes: transfers.ring.bytes() + backend_staging as u64,
+            spilled_bytes: allocator.spiller.bytes.get(),
+            uploads: transfers.up.copies.get(),
+            downloads: transfers.down.copies.get(),
+            device_copies: transfers.across.copies.get(),
+            launches: kernels.launches.get(),
+            fallback_launches: kernels.fallback_launches.get(),
+            driver_calls: self.driver().calls.get(),
+            driver_allocations: figures.allocations,
+            overruns: allocator.overruns.get(),
         }
     }
 
     /// Starts the peaks in [`stats`](Self::stats) again from the present figures.
     pub fn reset_peaks(&self) {
-        self.0.pool.reset_peaks();
+        self.pool().reset_peaks();
     }
 
     /// The most device memory that it will hold, if there is a limit.
     pub fn memory_limit(&self) -> Option<usize> {
-        self.0.pool.settings.limit
+        self.pool().settings.limit.bytes()
     }
 
     /// The device memory that it could still give out, counting its cache: the lesser of what the
     /// limit and the driver allow. `None` where neither says.
     pub fn available_bytes(&self) -> Option<usize> {
-        let usage = self.0.pool.usage();
-        let free = self.0.queues.driver.query(|device| device.free_bytes()).flatten();
-        let by_driver = free.map(|free| free + usage.reserved).or(self.0.info.memory_bytes);
+        let figures = self.pool().figures();
+        let free = self.driver().query(|device| device.free_bytes()).flatten();
+        let by_driver = free.map(|free| free + figures.reserved).or(self.0.info.memory_bytes);
         let total = by_driver.into_iter().chain(self.memory_limit()).min()?;
-        Some(total.saturating_sub(usage.live))
+        Some(total.saturating_sub(figures.live))
     }
 
     /// Waits for all work on all streams.
     pub fn synchronize(&self) -> Result<()> {
-        let shared = &*self.0;
-        shared.queues.synchronize()?;
-        shared.pool.collect(&shared.queues);
-        shared.host.collect(&shared.queues);
-        shared.programs.collect(&shared.queues);
-        shared.flush_trace();
+        let Parts { host, kernels, transfers, queues, .. } = &*self.0;
+        queues.synchronize()?;
+        self.pool().collect();
+        host.collect();
+        kernels.programs.collect(queues);
+        transfers.flush_trace();
         Ok(())
     }
 
     /// Waits for all work, then gives cached device, pinned and staging memory back to the driver,
     /// and the programs of kernels that have been dropped.
     pub fn trim(&self) -> Result<()> {
-        let shared = &*self.0;
+        let Parts { host, kernels, transfers, queues, .. } = &*self.0;
         self.synchronize()?;
-        shared.pool.trim(&shared.queues)?;
-        shared.host.trim(&shared.queues)?;
-        shared.programs.trim(&shared.queues)?;
-        shared.queues.driver.query(|device| device.trim());
+        self.pool().trim()?;
+        transfers.ring.empty();
+        host.trim()?;
+        kernels.programs.trim(queues)?;
+        queues.driver.query(|device| device.trim());
         Ok(())
     }
+}
 
+/// Memory and kernels are made from a context, and take from it the one part that each step needs.
+impl Context {
     #[inline]
     pub(crate) fn has(&self, capability: Capability) -> bool {
         self.0.info.capabilities.has(capability)
     }
 
-    #[cold]
-    pub(crate) fn out_of_memory(&self, requested: usize, cause: Option<DeviceError>) -> Error {
-        let usage = self.0.pool.usage();
-        Error::OutOfMemory {
-            device: self.0.queues.driver.id.clone(),
-            requested,
-            live: usage.live,
-            cached: usage.reserved.saturating_sub(usage.live),
-            limit: self.memory_limit(),
-            cause: cause.map(Box::new),
-        }
+    #[inline]
+    pub(crate) fn serial(&self) -> u64 {
+        self.0.serial
     }
-}
 
-fn pool_settings(info: &DeviceInfo, options: &Options) -> Result<Settings> {
-    let (id, limits) = (info.id(), &info.limits);
-    if !limits.copy_alignment.is_power_of_two() || !limits.binding_alignment.is_power_of_two() {
-        return Err(Error::Unavailable(format!("{id}: an alignment is not a power of two")));
+    #[inline]
+    pub(crate) fn kernels(&self) -> &Kernels {
+        &self.0.kernels
     }
-    // A copy's smallest unit must fit in a slot of the staging ring.
-    if limits.copy_alignment.max(limits.binding_alignment) > HostMemory::LARGEST_SLOT {
-        let most = crate::error::size(HostMemory::LARGEST_SLOT);
-        return Err(Error::Unavailable(format!("{id}: an alignment is above {most}")));
-    }
-    let configured = options.memory_limit.map(|limit| {
-        limit.resolve(info.memory_bytes).ok_or_else(|| {
-            Error::Config(format!(
-                "{id} does not report its memory, so `memory_limit` cannot be `{limit}`; give a size"
-            ))
-        })
-    });
-    let safe = info.memory_bytes.filter(|_| info.overcommits);
-    let alignment = BLOCK_ALIGNMENT.max(limits.copy_alignment).max(limits.binding_alignment);
-    let unified = info.capabilities.has(Capability::UnifiedMemory);
-    Ok(Settings {
-        source: if unified { Source::Unified } else { Source::Device },
-        alignment,
-        largest: limits.max_buffer_bytes.min(isize::MAX as usize / 2) / alignment * alignment,
-        limit: configured.transpose()?.into_iter().chain(safe).min(),
-        caches: options.pool != PoolMode::Off,
-    })
-}
 
-impl Shared {
-    fn flush_trace(&self) {
-        if let Some(stopwatch) = &self.stopwatch {
-            stopwatch.flush(&self.queues);
-        }
+    #[inline]
+    pub(crate) fn allocator(&self) -> &Allocator {
+        &self.0.allocator
     }
-}
 
-impl Drop for Shared {
-    fn drop(&mut self) {
-        let queues = &self.queues;
-        if queues.driver.is_forked() {
-            return;
-        }
-        // The second try keeps one passing fault from leaking everything.
-        let timeout = queues.driver.timeout;
-        let finished = queues.drain(timeout).or_else(|_| queues.drain(timeout)).is_ok();
-        self.flush_trace();
-        self.programs.collect(queues);
-        self.host.close(queues);
-        self.pool.close(queues);
-        if !finished {
-            // Closing a device or unloading a program with work under way could hang.
-            std::mem::forget((queues.clone(), std::mem::take(&mut self.programs)));
-        }
+    #[inline]
+    pub(crate) fn transfers(&self) -> &Transfers {
+        &self.0.transfers
+    }
+
+    #[inline]
+    pub(crate) fn host_pool(&self) -> &HostPool {
+        &self.0.host
+    }
+
+    #[inline]
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.allocator.pool
+    }
+
+    #[inline]
+    pub(crate) fn degrade(&self) -> &Degradations {
+        &self.0.degradations
+    }
+
+    #[inline]
+    pub(crate) fn queues(&self) -> &Queues {
+        &self.0.queues
+    }
+
+    #[inline]
+    pub(crate) fn driver(&self) -> &Driver {
+        &self.0.queues.driver
     }
 }
 

@@ -23,13 +23,13 @@ pub struct Stream {
 impl Context {
     /// A new stream. Without the `streams` capability, it shares the default one's queue.
     pub fn stream(&self) -> Result<Stream> {
-        self.0.queues.driver.check()?;
+        self.driver().check()?;
         if self.has(Capability::Streams)
-            && let Some((queue, taken)) = self.0.queues.open()?
+            && let Some((queue, taken)) = self.queues().open()?
         {
             return Ok(Stream { context: self.clone(), queue, _taken: Some(taken) });
         }
-        self.0.degradations.missing(Capability::Streams)?;
+        self.degrade().missing(Capability::Streams)?;
         Ok(self.default_stream())
     }
 
@@ -64,8 +64,8 @@ impl Stream {
     }
 
     fn queues(&self) -> Result<&Queues> {
-        let queues = &self.context.0.queues;
-        queues.driver.check().map(|()| &**queues)
+        let queues = self.context.queues();
+        queues.driver.check().map(|()| queues)
     }
 
     /// Waits for its work.
@@ -103,7 +103,7 @@ impl Stream {
             queues.issue(self.queue);
             return Ok(Event { time: Time::Device(stamp), ..self.record()? });
         }
-        self.context.0.degradations.missing(Capability::Timestamps)?;
+        self.context.degrade().missing(Capability::Timestamps)?;
         let event = self.record()?;
         event.wait()?;
         Ok(Event { time: Time::Host(Instant::now()), ..event })
@@ -154,13 +154,13 @@ enum Time {
 impl Event {
     /// Waits for the work before it.
     pub fn wait(&self) -> Result<()> {
-        self.context.0.queues.wait(self.ticket)
+        self.context.queues().wait(self.ticket)
     }
 
     /// Whether the work before it has finished. This does not wait.
     pub fn is_done(&self) -> Result<bool> {
-        self.context.0.queues.driver.check_process()?;
-        self.context.0.queues.poll(self.ticket)
+        self.context.driver().check_process()?;
+        self.context.queues().poll(self.ticket)
     }
 
     /// Waits for both events, and gives the time from `start` to this one. Both come from
@@ -174,7 +174,7 @@ impl Event {
         match (&start.time, &self.time) {
             (Time::Host(start), Time::Host(end)) => Ok(end.saturating_duration_since(*start)),
             (Time::Device(start), Time::Device(end)) => {
-                self.context.0.queues.driver.call("timing", |device| device.elapsed(start, end))
+                self.context.driver().call("timing", |device| device.elapsed(start, end))
             }
             _ => Err(Error::invalid("only events from `record_timed` tell the time")),
         }

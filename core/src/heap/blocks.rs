@@ -5,7 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::Place;
+use super::Cut;
 use super::classes::{self, ClassSet};
 
 /// The largest block of [`Tier::Small`].
@@ -159,14 +159,14 @@ impl Blocks {
 
     /// Takes up to `size` bytes from the start of an empty segment.
     #[inline]
-    pub(super) fn cut_segment(&mut self, id: BlockId, tier: Tier, size: usize) -> Place {
+    pub(super) fn cut_segment(&mut self, id: BlockId, tier: Tier, size: usize) -> Cut {
         self.records[id].tier = tier;
         self.cut(id, size)
     }
 
     /// Takes `size` bytes from the start of a hole.
     #[inline]
-    pub(super) fn cut_hole(&mut self, id: BlockId, size: usize) -> Place {
+    pub(super) fn cut_hole(&mut self, id: BlockId, size: usize) -> Cut {
         self.unlist(id);
         self.cut(id, size)
     }
@@ -193,7 +193,7 @@ impl Blocks {
     }
 
     #[inline]
-    fn cut(&mut self, id: BlockId, size: usize) -> Place {
+    fn cut(&mut self, id: BlockId, size: usize) -> Cut {
         let Block { offset, size: whole, segment, right, tier, .. } = self.records[id];
         if size < whole {
             let (offset, left) = (offset + size, id);
@@ -204,7 +204,7 @@ impl Blocks {
             self.records[right].left = rest;
             self.list(rest);
         }
-        Place { offset, size: size.min(whole), block: id, segment }
+        Cut { offset, size: size.min(whole), block: id, segment }
     }
 
     /// Extends a block over its right-hand neighbour.

@@ -45,7 +45,7 @@ struct Segment<S> {
 
 /// A block that is in use. It must go back to its own heap, once.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Cut {
     /// Bytes from the start of the segment: a multiple of the alignment.
     pub(crate) offset: usize,
     /// The request, rounded up: a multiple of the alignment.
@@ -79,50 +79,50 @@ impl<S> Heap<S> {
 
     /// Takes a block for `bytes`, or returns `None` if the heap should grow instead.
     #[inline]
-    pub(crate) fn take(&mut self, bytes: usize) -> Option<Place> {
+    pub(crate) fn take(&mut self, bytes: usize) -> Option<Cut> {
         let (least, size) = (self.aligned(bytes), self.rounded(bytes));
         let tier = Tier::of(size);
         let hole = self.blocks.find(tier, size);
         let hole_size = hole.map(|hole| self.blocks.size(hole));
-        let place = match self.empties.take(least..=self.usage.largest_to_open(size), hole_size) {
+        let cut = match self.empties.take(least..=self.usage.largest_to_open(size), hole_size) {
             Some(empty) => self.blocks.cut_segment(empty.block, tier, size),
             None => self.blocks.cut_hole(hole?, size),
         };
-        self.usage.took(place.size);
-        Some(place)
+        self.usage.took(cut.size);
+        Some(cut)
     }
 
     /// Takes any block that can hold `bytes`: the last resort when the heap cannot grow.
     ///
     /// Unlike [`Self::take`], it mixes small blocks with large ones, rounds only to the alignment,
     /// and takes time in proportion to the number of blocks.
-    pub(crate) fn take_anywhere(&mut self, bytes: usize) -> Option<Place> {
+    pub(crate) fn take_anywhere(&mut self, bytes: usize) -> Option<Cut> {
         let size = self.aligned(bytes);
-        let place = match self.blocks.search(size) {
+        let cut = match self.blocks.search(size) {
             Some(hole) => self.blocks.cut_hole(hole, size),
             None => {
                 let empty = self.empties.take(size..=usize::MAX, None)?;
                 self.blocks.cut_segment(empty.block, Tier::of(size), size)
             }
         };
-        self.usage.took(place.size);
-        Some(place)
+        self.usage.took(cut.size);
+        Some(cut)
     }
 
     /// Frees a block, and joins it with its free neighbours.
     #[inline]
-    pub(crate) fn give(&mut self, place: Place) {
-        self.usage.gave(place.size);
-        if let Some(block) = self.blocks.join(place.block) {
-            let (rank, size) = (self.entry(&place).rank, self.blocks.size(block));
+    pub(crate) fn give(&mut self, cut: Cut) {
+        self.usage.gave(cut.size);
+        if let Some(block) = self.blocks.join(cut.block) {
+            let (rank, size) = (self.entry(&cut).rank, self.blocks.size(block));
             self.empties.insert(Empty { rank, size, block });
         }
     }
 
     /// The segment that holds a block.
     #[inline]
-    pub(crate) fn segment(&mut self, place: &Place) -> &mut S {
-        &mut self.entry(place).payload
+    pub(crate) fn segment(&mut self, cut: &Cut) -> &mut S {
+        &mut self.entry(cut).payload
     }
 
     /// After [`Self::take`] has failed, says what to give back and how much to ask for.
@@ -146,7 +146,7 @@ impl<S> Heap<S> {
     /// Adds a segment and takes `bytes` from it.
     ///
     /// `segment_bytes` need not be as planned, but is at least `bytes` rounded up to the alignment.
-    pub(crate) fn grow(&mut self, segment: S, segment_bytes: usize, bytes: usize) -> Place {
+    pub(crate) fn grow(&mut self, segment: S, segment_bytes: usize, bytes: usize) -> Cut {
         let usable = segment_bytes & !(self.alignment - 1);
         debug_assert!(usable >= bytes);
         let size = self.rounded(bytes);
@@ -161,9 +161,9 @@ impl<S> Heap<S> {
         self.reserved += usable;
 
         let block = self.blocks.add_segment(slot as u32, usable);
-        let place = self.blocks.cut_segment(block, Tier::of(size), size);
-        self.usage.took(place.size);
-        place
+        let cut = self.blocks.cut_segment(block, Tier::of(size), size);
+        self.usage.took(cut.size);
+        cut
     }
 
     /// Removes every empty segment. What follows is treated as new work.
@@ -183,8 +183,8 @@ impl<S> Heap<S> {
     }
 
     #[inline]
-    fn entry(&mut self, place: &Place) -> &mut Segment<S> {
-        self.segments[place.segment as usize].as_mut().expect("a segment in use is never removed")
+    fn entry(&mut self, cut: &Cut) -> &mut Segment<S> {
+        self.segments[cut.segment as usize].as_mut().expect("a segment in use is never removed")
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Heap, Place};
+use super::{Cut, Heap};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -28,9 +28,9 @@ impl Rig {
         Self::new(256, usize::MAX)
     }
 
-    fn take(&mut self, bytes: usize) -> Place {
+    fn take(&mut self, bytes: usize) -> Cut {
         match self.heap.take(bytes) {
-            Some(place) => self.check(place, bytes),
+            Some(cut) => self.check(cut, bytes),
             None => {
                 let growth = self.heap.plan_growth(bytes);
                 assert!((bytes..=self.largest).contains(&growth.bytes));
@@ -40,24 +40,24 @@ impl Rig {
         }
     }
 
-    fn grow(&mut self, segment_bytes: usize, bytes: usize) -> Place {
-        let place = self.heap.grow((self.next_address, segment_bytes), segment_bytes, bytes);
+    fn grow(&mut self, segment_bytes: usize, bytes: usize) -> Cut {
+        let cut = self.heap.grow((self.next_address, segment_bytes), segment_bytes, bytes);
         self.next_address += segment_bytes;
         self.reserved += segment_bytes;
         self.allocations += 1;
-        self.check(place, bytes)
+        self.check(cut, bytes)
     }
 
-    fn check(&mut self, place: Place, bytes: usize) -> Place {
-        let (base, segment_bytes) = *self.heap.segment(&place);
+    fn check(&mut self, cut: Cut, bytes: usize) -> Cut {
+        let (base, segment_bytes) = *self.heap.segment(&cut);
         let aligned = bytes.next_multiple_of(self.alignment);
-        assert!((aligned..=aligned + aligned / 32).contains(&place.size), "{bytes}: {place:?}");
-        assert_eq!((place.offset % self.alignment, place.size % self.alignment), (0, 0));
-        assert!(place.offset + place.size <= segment_bytes);
-        let start = base + place.offset;
-        self.assert_unused(start, place.size);
-        self.live.insert(start, start + place.size);
-        place
+        assert!((aligned..=aligned + aligned / 32).contains(&cut.size), "{bytes}: {cut:?}");
+        assert_eq!((cut.offset % self.alignment, cut.size % self.alignment), (0, 0));
+        assert!(cut.offset + cut.size <= segment_bytes);
+        let start = base + cut.offset;
+        self.assert_unused(start, cut.size);
+        self.live.insert(start, start + cut.size);
+        cut
     }
 
     fn assert_unused(&self, start: usize, size: usize) {
@@ -65,9 +65,9 @@ impl Rig {
         assert!(before_end.is_none_or(|(_, &end)| end <= start), "overlaps a block in use");
     }
 
-    fn give(&mut self, place: Place) {
-        self.live.remove(&(self.heap.segment(&place).0 + place.offset)).unwrap();
-        self.heap.give(place);
+    fn give(&mut self, cut: Cut) {
+        self.live.remove(&(self.heap.segment(&cut).0 + cut.offset)).unwrap();
+        self.heap.give(cut);
     }
 
     fn release(&mut self, segments: Vec<(usize, usize)>) {
@@ -84,8 +84,8 @@ impl Rig {
 
     /// Takes all of `sizes`, then gives them all back.
     fn cycle(&mut self, sizes: &[usize]) {
-        let places: Vec<_> = sizes.iter().map(|&bytes| self.take(bytes)).collect();
-        places.into_iter().for_each(|place| self.give(place));
+        let cuts: Vec<_> = sizes.iter().map(|&bytes| self.take(bytes)).collect();
+        cuts.into_iter().for_each(|cut| self.give(cut));
     }
 }
 
@@ -121,7 +121,7 @@ fn random_use_never_overlaps_and_joins_completely() {
                 _ => rig.give(held.swap_remove(random.below(held.len()))),
             }
         }
-        held.into_iter().for_each(|place| rig.give(place));
+        held.into_iter().for_each(|cut| rig.give(cut));
         rig.trim();
         assert_eq!(rig.reserved, 0);
     }
@@ -140,7 +140,7 @@ fn repeated_work_stops_calling_the_driver() {
                     rig.give(held.swap_remove(random.below(held.len())));
                 }
             }
-            held.into_iter().for_each(|place| rig.give(place));
+            held.into_iter().for_each(|cut| rig.give(cut));
             rig.allocations
         };
         let [_, _, third, fourth] = [(); 4].map(|()| repeat());
@@ -223,8 +223,8 @@ fn a_merge_gives_back_no_more_than_the_largest_segment() {
 #[test]
 fn a_segment_cut_short_by_a_limit_is_reused() {
     let (mut rig, bytes) = (Rig::usual(), 33 * MIB + 256);
-    let place = rig.grow(bytes, bytes);
-    rig.give(place);
+    let cut = rig.grow(bytes, bytes);
+    rig.give(cut);
     rig.cycle(&[bytes]);
     assert_eq!(rig.allocations, 1);
 }
@@ -234,7 +234,7 @@ fn the_last_resort_finds_room_that_take_passes_over() {
     let mut rig = Rig::usual();
     rig.grow(8 * MIB + KIB, 8 * MIB);
     assert!(rig.heap.take(KIB).is_none());
-    assert_eq!(rig.heap.take_anywhere(KIB).map(|place| place.offset), Some(8 * MIB));
+    assert_eq!(rig.heap.take_anywhere(KIB).map(|cut| cut.offset), Some(8 * MIB));
     assert!(rig.heap.take_anywhere(1).is_none());
 }
 

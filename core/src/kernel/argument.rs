@@ -8,6 +8,7 @@ use half::{bf16, f16};
 use polydev_wgsl::Scalar;
 use smallvec::SmallVec;
 
+use crate::Context;
 use crate::synced::{Access, View};
 use crate::transfer::Lane;
 
@@ -123,6 +124,7 @@ impl Values {
 
 /// A launch whose arguments have been checked.
 pub(super) struct Call<'a> {
+    pub(super) context: &'a Context,
     pub(super) lane: Lane<'a>,
     pub(super) arguments: &'a [Argument<'a>],
     pub(super) values: &'a Values,

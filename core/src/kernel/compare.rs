@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use super::argument::{Call, Kind, Number};
 use super::route::Version;
 use super::{Kernel, dispatch};
-use crate::context::HostBlock;
+use crate::host_pool::HostBuffer;
 use crate::synced::Access;
 use crate::vendor::HostArg;
 use crate::{Comparison, Error, Result};
@@ -21,7 +21,7 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
         args.push(match &mut argument.kind {
             Kind::Value(range) => HostArg::Value(call.values.get(range)),
             Kind::Memory(view, access) => {
-                let start = copies.push_mut(HostBlock::pageable(view.bytes, 4096)?).address();
+                let start = copies.push_mut(HostBuffer::pageable(view.bytes, 4096)?).address();
                 // SAFETY: the launch borrows the memory, and the copy is as long.
                 unsafe {
                     start.copy_from_nonoverlapping(view.host(Access::Read, at)?.cast(), view.bytes)
@@ -57,7 +57,7 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
             unsafe { (view.host(Access::Read, at)?.as_ref(), expected.as_ref()) };
         widen(&mut worst, position, number.unwrap_or(Number::Unsigned(1)), actual, expected);
     }
-    call.lane.context.record_comparison(worst);
+    call.context.kernels().comparisons.record(&call.context.driver().id, &worst);
     Ok(())
 }
 

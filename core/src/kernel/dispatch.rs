@@ -26,10 +26,10 @@ enum Bound<'a> {
         writes: bool,
     },
     /// Memory or a value that the device cannot bind where it is. Written memory goes back `home`.
-    StandIn(Box<StandIn<'a>>),
+    AlignedCopy(Box<AlignedCopy<'a>>),
 }
 
-struct StandIn<'a> {
+struct AlignedCopy<'a> {
     buffer: DeviceBuffer,
     span: Span,
     queue: QueueId,
@@ -71,7 +71,7 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
         }
         error => error,
     })?;
-    call.lane.context.0.counters.launches.add(1);
+    call.context.kernels().launches.add(1);
     if let Some(taken) = watched.as_ref().and_then(|(_, taken)| taken.get()) {
         bound
             .iter_mut()
@@ -108,7 +108,7 @@ fn launch_translated(
     let length = |bound: &Bound<'_>| bound.span().map(|span| (span.bytes as u64).to_ne_bytes());
     let lengths: SmallVec<[_; 8]> = bound.iter().map(length).collect();
     let total = [0, 1, 2].map(|axis| call.grid[axis].div_ceil(workgroup[axis] as usize));
-    let most = call.lane.context.info().limits.max_workgroups.map(|most| most.max(1) as usize);
+    let most = call.context.info().limits.max_workgroups.map(|most| most.max(1) as usize);
     let starts = |axis: usize| (0..total[axis]).step_by(most[axis]);
     for first in
         starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])))
@@ -146,7 +146,7 @@ fn bind<'a>(
         Kind::Memory(view, access) => {
             // Only a shader has bindings. Another version may write what the shader does not.
             let access = if binding.is_some_and(|it| !it.written) { Access::Read } else { *access };
-            return bind_memory(lane, view, access, binding);
+            return bind_memory(call, view, access, binding);
         }
     };
     let Some(binding) = binding else { return Ok(Bound::Value(bytes)) };
@@ -154,20 +154,20 @@ fn bind<'a>(
     if uniform.is_some() && (convention == Convention::Wgsl || binding.by_value()) {
         return Ok(Bound::Value(bytes));
     }
-    stand_in(lane, bytes.len(), WORD, None, |lane, to| lane.upload(to, bytes))
+    aligned_copy(call, bytes.len(), WORD, None, |lane, to| lane.upload(to, bytes))
 }
 
 #[inline]
 fn bind_memory<'a>(
-    lane: &Lane<'_>,
+    call: &Call<'_>,
     view: &View<'a>,
     access: Access,
     binding: Option<&Binding>,
 ) -> Result<Bound<'a>> {
-    let mut used = view.device(access, lane.queue, lane.at)?;
+    let mut used = view.device(access, call.lane.queue, call.lane.at)?;
     let (unit, alignment) = binding.map_or((1, 1), |binding| (WORD, binding.alignment));
     let span = &mut used.span;
-    let limits = &lane.context.info().limits;
+    let limits = &call.context.info().limits;
     // A neighbour's copy rewrites the whole of a unit that the two share, and could undo the kernel.
     let copy_unit = limits.copy_alignment;
     let exposed = copy_unit > unit && access.writes() && !span.owns_whole_units(copy_unit);
@@ -180,21 +180,22 @@ fn bind_memory<'a>(
     let from = used.span.clone();
     // Memory that is only read must still be held until its copy is queued.
     let (home, _held) = if access.writes() { (Some(used), None) } else { (None, Some(used)) };
-    stand_in(lane, from.bytes, unit, home, |lane, to| lane.copy(to, &from))
+    aligned_copy(call, from.bytes, unit, home, |lane, to| lane.copy(to, &from))
 }
 
 #[cold]
-fn stand_in<'a>(
-    lane: &Lane<'_>,
+fn aligned_copy<'a>(
+    call: &Call<'_>,
     bytes: usize,
     unit: usize,
     home: Option<DeviceUse<'a>>,
     write: impl FnOnce(&Lane<'_>, &Span) -> Result<()>,
 ) -> Result<Bound<'a>> {
-    let mut buffer = DeviceBuffer::allocate(lane.context, bytes, lane.at)?;
+    let lane = &call.lane;
+    let mut buffer = DeviceBuffer::allocate(call.context, bytes, lane.at)?;
     buffer.replace(lane, 0..bytes, write)?;
     let (span, queue) = (buffer.span.padded(unit), lane.queue);
-    Ok(Bound::StandIn(Box::new(StandIn { buffer, span, queue, home })))
+    Ok(Bound::AlignedCopy(Box::new(AlignedCopy { buffer, span, queue, home })))
 }
 
 impl Bound<'_> {
@@ -202,7 +203,7 @@ impl Bound<'_> {
     fn span(&self) -> Option<&Span> {
         match self {
             Self::Memory { used, .. } => Some(&used.span),
-            Self::StandIn(stand_in) => Some(&stand_in.span),
+            Self::AlignedCopy(copy) => Some(&copy.span),
             Self::Value(_) | Self::Empty => None,
         }
     }
@@ -214,10 +215,8 @@ impl Bound<'_> {
             Self::Empty => Arg::Empty,
             Self::Memory { used, writes: true } => Arg::Write(used.span.region()),
             Self::Memory { used, .. } => Arg::Read(used.span.region()),
-            Self::StandIn(stand_in) if stand_in.home.is_some() => {
-                Arg::Write(stand_in.span.region())
-            }
-            Self::StandIn(stand_in) => Arg::Read(stand_in.span.region()),
+            Self::AlignedCopy(copy) if copy.home.is_some() => Arg::Write(copy.span.region()),
+            Self::AlignedCopy(copy) => Arg::Read(copy.span.region()),
         }
     }
 
@@ -235,9 +234,9 @@ impl Bound<'_> {
     fn finish(&mut self, lane: &Lane<'_>) -> Result<()> {
         match self {
             Self::Memory { used, .. } => used.succeeded = true,
-            Self::StandIn(stand_in) => {
-                if let Some(home) = &mut stand_in.home {
-                    lane.copy(&home.span, &stand_in.buffer.span)?;
+            Self::AlignedCopy(copy) => {
+                if let Some(home) = &mut copy.home {
+                    lane.copy(&home.span, &copy.buffer.span)?;
                     home.succeeded = true;
                 }
             }
@@ -247,9 +246,9 @@ impl Bound<'_> {
     }
 }
 
-impl Drop for StandIn<'_> {
+impl Drop for AlignedCopy<'_> {
     fn drop(&mut self) {
-        let ticket = self.buffer.context().0.queues.latest(self.queue);
+        let ticket = self.buffer.context().queues().latest(self.queue);
         self.buffer.end(ticket, true);
     }
 }

@@ -12,17 +12,17 @@ use crate::vendor::{HostArg, HostFunction};
 use crate::{Error, Result};
 
 pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Result<()> {
-    let (shared, name, at) = (&*call.lane.context.0, kernel.name(), call.lane.at);
+    let (context, name, at) = (call.context, kernel.name(), call.lane.at);
     let Obstacle { capability, reason, forced } = obstacle;
     let Some(function) = &kernel.host else {
         let reason = format!("{reason}; give it a host version to fall back on");
-        return Err(shared.queues.driver.unsupported(format!("kernel `{name}`"), reason));
+        return Err(context.driver().unsupported(format!("kernel `{name}`"), reason));
     };
     let reason = format!("kernel `{name}` does not run on the device: {reason}");
     if *forced {
-        shared.degradations.note(capability.name(), &reason, &reason, capability.fallback());
+        context.degrade().note(capability.name(), &reason, &reason, capability.fallback());
     } else {
-        shared.degradations.refused(*capability, &reason, &reason)?;
+        context.degrade().refused(*capability, &reason, &reason)?;
     }
     // Every argument is fetched before any is marked as written, so that a failure loses nothing.
     call.memory().try_for_each(|(view, access)| view.prepare_host(access, at))?;
@@ -37,7 +37,7 @@ pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Resu
 }
 
 fn run_fetched(name: &str, function: &HostFunction, call: &Call<'_>) -> Result<()> {
-    let (shared, at) = (&*call.lane.context.0, call.lane.at);
+    let (context, at) = (call.context, call.lane.at);
     let mut args = SmallVec::<[_; 8]>::new();
     for argument in call.arguments {
         args.push(match &argument.kind {
@@ -51,8 +51,8 @@ fn run_fetched(name: &str, function: &HostFunction, call: &Call<'_>) -> Result<(
     let began = Instant::now();
     // SAFETY: the launch borrows each argument for the access that it was made ready for.
     let outcome = unsafe { function.call(&args, call.grid) };
-    shared.counters.fallback_launches.add(1);
-    if let Some(track) = &shared.queues.track {
+    context.kernels().fallback_launches.add(1);
+    if let Some(track) = &context.queues().track {
         let event =
             json!({"name": name, "cat": "kernel", "args": {"at": at.to_string(), "on": "host"}});
         track.work(call.lane.queue.0, event, began, began.elapsed());

@@ -8,7 +8,6 @@ use bytemuck::Pod;
 use super::argument::{Argument, Arguments, Call, Kind, Number, Values};
 use super::{Kernel, check, compare, dispatch, fallback};
 use crate::synced::Access;
-use crate::transfer::Lane;
 use crate::{Context, Error, Result, Slice, SliceMut, Stream};
 
 /// The number of invocations along up to three axes. It converts from a `usize` or an array.
@@ -105,15 +104,14 @@ impl<'a> LaunchBuilder<'a> {
 
     fn run_at(&mut self, grid: [usize; 3], at: &'static Location) -> Result<()> {
         let (context, kernel, runs) = (self.context, self.kernel, !grid.contains(&0));
-        context.0.queues.driver.check_process()?;
+        context.driver().check_process()?;
         if let Some(shader) = kernel.shader()? {
             check::check(shader.bindings(), &mut self.arguments, runs).map_err(|complaint| {
                 Error::invalid(format!("kernel `{}`: {complaint}", kernel.name()))
             })?;
         }
-        let lane =
-            Lane { context, queue: context.queue_of(self.stream)?, at, subject: kernel.name() };
-        let call = Call { lane, arguments: &self.arguments, values: &self.values, grid };
+        let lane = context.transfers().lane(context.queue_of(self.stream)?, at, kernel.name());
+        let call = Call { context, lane, arguments: &self.arguments, values: &self.values, grid };
         if let Some((view, _)) = call.memory().find(|(view, _)| view.context() != context) {
             let what = format!("an argument of kernel `{}`", kernel.name());
             return Err(context.foreign(&what, view.context()));

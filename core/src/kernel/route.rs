@@ -8,10 +8,11 @@ use wildmatch::WildMatch;
 
 use super::Kernel;
 use super::argument::Call;
-use crate::context::Compiled;
-use crate::error::size;
+use crate::error::{Setback, size};
+use crate::pool::Full;
+use crate::programs::Compiled;
 use crate::sync::Mutex;
-use crate::vendor::Code;
+use crate::vendor::{Code, DeviceErrorKind};
 use crate::{Capability, Context, Error, Language, Limits, Result};
 
 /// How a compiled program takes its arguments.
@@ -51,8 +52,7 @@ impl Obstacle {
 
     /// `None` if the context has `capability`.
     fn lacking(context: &Context, capability: Capability) -> Option<Self> {
-        let why =
-            (!context.has(capability)).then(|| context.0.degradations.why_missing(capability))?;
+        let why = (!context.has(capability)).then(|| context.degrade().why_missing(capability))?;
         Some(Self { capability, ..Self::new(format!("it needs `{capability}`, and {why}")) })
     }
 }
@@ -82,7 +82,7 @@ impl Kernel {
     #[inline]
     pub(super) fn route(&self, context: &Context) -> Result<Cow<'_, Route>> {
         match self.routes.first.get() {
-            Some((serial, route)) if *serial == context.0.serial => Ok(Cow::Borrowed(route)),
+            Some((serial, route)) if *serial == context.serial() => Ok(Cow::Borrowed(route)),
             _ => self.find_route(context).map(Cow::Owned),
         }
     }
@@ -90,7 +90,7 @@ impl Kernel {
     fn find_route(&self, context: &Context) -> Result<Route> {
         const REMEMBERED: usize = 32;
 
-        let (serial, Routes { first, others }) = (context.0.serial, &self.routes);
+        let (serial, Routes { first, others }) = (context.serial(), &self.routes);
         if let Some((_, route)) = others.lock().iter().rfind(|(known, _)| *known == serial) {
             return Ok(route.clone());
         }
@@ -101,7 +101,11 @@ impl Kernel {
         let version = if matches(&options.force_fallback) {
             Err(Obstacle { forced: true, ..Obstacle::new("`force_fallback` matches it".into()) })
         } else {
-            self.choose(context)?
+            match self.choose(context) {
+                Ok(version) => Ok(version),
+                Err(Setback::Refused(obstacle)) => Err(obstacle),
+                Err(Setback::Failed(error)) => return Err(error),
+            }
         };
         let compare = self.host.is_some() && matches(&options.autocompare);
         let route = Route { version, compare };
@@ -116,10 +120,10 @@ impl Kernel {
     }
 
     #[cold]
-    fn choose(&self, context: &Context) -> Result<Result<Version, Obstacle>> {
+    fn choose(&self, context: &Context) -> Result<Version, Setback<Obstacle>> {
         let shader = self.shader()?;
         if let Some(obstacle) = self.needs(shader).find_map(|it| Obstacle::lacking(context, it)) {
-            return Ok(Err(obstacle));
+            return Err(Setback::Refused(obstacle));
         }
         // A translation does each `f16` operation in `f32`, and so needs no support for the type.
         // Config that disables the capability still gets the host version.
@@ -128,7 +132,7 @@ impl Kernel {
         if let Some(obstacle) = &no_f16
             && context.options().disable.has(Capability::F16)
         {
-            return Ok(Err(obstacle.clone()));
+            return Err(Setback::Refused(obstacle.clone()));
         }
         let languages = &context.info().languages;
         let names: Vec<_> = languages.iter().map(Language::name).collect();
@@ -138,13 +142,14 @@ impl Kernel {
         let translated =
             languages.iter().map(|language| self.translation(context, language, shader));
         for attempt in own.chain(translated) {
-            match attempt? {
-                Some(Ok(version)) => return Ok(Ok(version)),
-                Some(Err(why)) => reason = why,
-                None => {}
+            match attempt {
+                Ok(Some(version)) => return Ok(version),
+                Ok(None) => {}
+                Err(Setback::Refused(why)) => reason = why,
+                Err(Setback::Failed(error)) => return Err(error.into()),
             }
         }
-        Ok(Err(no_f16.unwrap_or(Obstacle::new(reason))))
+        Err(Setback::Refused(no_f16.unwrap_or(Obstacle::new(reason))))
     }
 
     fn needs(&self, shader: Option<&Shader>) -> impl Iterator<Item = Capability> {
@@ -164,7 +169,7 @@ impl Kernel {
         shader: Option<&Shader>,
     ) -> Attempt {
         if *language == Language::HOST {
-            return Ok(self.host.as_ref().map(|_| Ok(Version::Closure)));
+            return Ok(self.host.as_ref().map(|_| Version::Closure));
         }
         let Some(text) = self.source_in(language) else { return Ok(None) };
         match shader.filter(|_| *language == Language::WGSL) {
@@ -195,14 +200,16 @@ impl Kernel {
         let dialect = dialects.into_iter().find(|(known, _)| known == language);
         let (Some(shader), Some((_, dialect))) = (shader, dialect) else { return Ok(None) };
         let translation =
-            shader.translate(dialect).map_err(|it| self.compile_error(it.to_string()));
+            shader.translate(dialect).map_err(|it| self.compile_error(it.to_string()).into());
         let built = translation.and_then(|translation| {
             let code = Code::new(language, &translation.source, &translation.entry_point);
             self.build(context, &code, Convention::Translated, Some(shader))
         });
         match built {
             // The shader is valid, so it is this device that cannot take it.
-            Err(Error::Compile { message, .. }) if self.host.is_some() => Ok(Some(Err(message))),
+            Err(Setback::Failed(Error::Compile { message, .. })) if self.host.is_some() => {
+                Err(Setback::Refused(message))
+            }
             built => built,
         }
     }
@@ -218,23 +225,33 @@ impl Kernel {
         let shared_bytes = shader.map_or(0, Shader::workgroup_bytes);
         let limits = &context.info().limits;
         if let Some(why) = workgroup.and_then(|size| misfit(size, shared_bytes, limits)) {
-            return Ok(Some(Err(why)));
+            return Err(Setback::Refused(why));
         }
         let (depth, most) =
             (shader.map_or(0, Shader::branch_depth), context.info().max_branch_depth());
         if depth > most {
-            return Ok(Some(Err(format!(
+            return Err(Setback::Refused(format!(
                 "its branches nest {depth} deep, and this driver gives wrong results beyond {most}; \
                  each `else if`, `case` and early exit counts as a level, so use a table or split them"
-            ))));
+            )));
         }
-        let program = context.compile(self.name(), code)?;
-        Ok(Some(program.map(|program| Version::Compiled { program, convention, workgroup })))
+        let program =
+            context.kernels().programs.get(context.queues(), code).map_err(|setback| {
+                setback.refine(|cause| match cause.kind {
+                    DeviceErrorKind::Unsupported => Setback::Refused(cause.to_string()),
+                    DeviceErrorKind::OutOfMemory => {
+                        context.pool().out_of_memory(0, Full(Some(cause))).into()
+                    }
+                    DeviceErrorKind::Compile => self.compile_error(cause.message).into(),
+                    _ => context.driver().error("compiling", cause).into(),
+                })
+            })?;
+        Ok(Some(Version::Compiled { program, convention, workgroup }))
     }
 }
 
-/// `None` if the kernel has no such version, else the version or why the device cannot take it.
-type Attempt = Result<Option<Result<Version, String>>>;
+/// `None` if the kernel has no such version. A refusal says why the device cannot take it.
+type Attempt = Result<Option<Version>, Setback<String>>;
 
 fn misfit(workgroup: [u32; 3], shared_bytes: usize, limits: &Limits) -> Option<String> {
     let invocations: u128 = workgroup.iter().map(|&size| u128::from(size)).product();
@@ -258,8 +275,8 @@ impl Version {
     #[inline]
     pub(super) fn obstacle(&self, call: &Call<'_>) -> Option<Obstacle> {
         let Self::Compiled { convention, workgroup, .. } = self else { return None };
-        let limits = &call.lane.context.info().limits;
-        let largest = limits.max_binding_bytes.min(call.lane.context.0.pool.settings.largest);
+        let limits = &call.context.info().limits;
+        let largest = limits.max_binding_bytes.min(call.context.pool().settings.largest);
         let fits_axis = |axis: usize| match (workgroup, convention) {
             (None, _) => true,
             (Some(size), Convention::Native) => {

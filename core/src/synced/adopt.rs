@@ -12,7 +12,7 @@ use super::state::Access;
 use super::{SliceMut, SyncedMemory};
 use crate::buffer::Lender;
 use crate::pool::{Allocation, Span};
-use crate::queue::{QueueId, Tickets};
+use crate::queue::{QueueId, Queues, Tickets};
 use crate::vendor::Native;
 use crate::{Context, DeviceBuffer, Error, Result};
 
@@ -20,9 +20,9 @@ use crate::{Context, DeviceBuffer, Error, Result};
 struct Importer(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>);
 
 impl Lender for Importer {
-    fn take_back(self: Box<Self>, context: &Context, span: &Span, mut tickets: Tickets) {
-        tickets.add_all(&context.0.queues.native_work());
-        if tickets.iter().try_for_each(|ticket| context.0.queues.wait_twice(ticket)).is_err() {
+    fn take_back(self: Box<Self>, queues: &Queues, span: &Span, mut tickets: Tickets) {
+        tickets.add_all(&queues.native_work());
+        if tickets.iter().try_for_each(|ticket| queues.wait_twice(ticket)).is_err() {
             std::mem::forget((self, span.clone()));
         }
     }
@@ -54,7 +54,7 @@ impl<T: Pod> SyncedMemory<T> {
     pub(crate) fn into_buffer(self) -> Result<DeviceBuffer> {
         self.keep_on_device();
         self.device()?;
-        let buffer = self.cell.lock()?.take_device(&self.context().0.queues);
+        let buffer = self.cell.lock()?.take_device(self.context().queues());
         Ok(buffer.expect("it has just been used there"))
     }
 
@@ -95,7 +95,7 @@ impl<T: Pod> SyncedMemory<T> {
         unsafe { self.replace_host(address, Owner::Borrowed(Box::new(owner))) }?;
         let mut contents = self.cell.lock()?;
         contents.exposure.host_is_known = true;
-        contents.note_host_work(&self.context().0.queues.native_work());
+        contents.note_host_work(&self.context().queues().native_work());
         Ok(())
     }
 
@@ -104,7 +104,7 @@ impl<T: Pod> SyncedMemory<T> {
     unsafe fn replace_host(&mut self, address: NonNull<T>, owner: Owner) -> Result<()> {
         let mut contents = self.cell.lock()?;
         let (len, bytes) = (contents.len, self.capacity() * size_of::<T>());
-        contents.drop_host(self.context());
+        contents.drop_host(self.context().host_pool());
         // SAFETY: the caller vouches for the memory.
         contents.host = Some(unsafe { HostCopy::new(address.cast(), bytes, owner) });
         contents.coherence.evicted(len);
@@ -126,7 +126,7 @@ impl<T: Pod> SyncedMemory<T> {
         owner: impl Send + Sync + 'static,
     ) -> Result<()> {
         let (context, bytes) = (self.context(), self.capacity() * size_of::<T>());
-        let (queues, unit) = (&context.0.queues, context.info().limits.copy_alignment);
+        let (queues, unit) = (context.queues(), context.info().limits.copy_alignment);
         let end = offset.checked_add(bytes).filter(|_| (offset | bytes).is_multiple_of(unit));
         let end = end.ok_or_else(|| {
             Error::invalid(format!(
@@ -154,7 +154,7 @@ impl<T: Pod> SyncedMemory<T> {
 
     /// Makes `buffer` the device copy and the contents. On an error, nothing has changed.
     pub(crate) fn install_device(&self, buffer: DeviceBuffer) -> Result<()> {
-        let (mut contents, queues) = (self.cell.lock()?, &self.context().0.queues);
+        let (mut contents, queues) = (self.cell.lock()?, self.context().queues());
         let len = contents.len;
         contents.finish_transfers(queues)?;
         let former = contents.take_device(queues);
@@ -187,7 +187,7 @@ impl<T: Pod> SyncedMemory<T> {
         let Some(host) = contents.host.as_mut().filter(|_| self.view().bytes > 0) else {
             return Ok(false);
         };
-        host.register(self.context())?;
+        host.register(self.context().host_pool())?;
         Ok(host.is_pinned())
     }
 }

@@ -8,7 +8,8 @@ use std::sync::{Arc, Weak};
 use super::coherence::{Coherence, Side};
 use super::exposure::Exposure;
 use super::state::{Access, State};
-use crate::context::{Spill, Spilled};
+use crate::allocator::{Spill, Spilled};
+use crate::host_pool::HostPool;
 use crate::queue::{QueueId, Queues};
 use crate::sync::{Mutex, MutexGuard};
 use crate::transfer::Lane;
@@ -30,7 +31,7 @@ pub(super) struct Contents {
     /// The device copy never spills.
     pub(super) resident: bool,
     pub(super) exposure: Exposure,
-    idle_place: Option<NonZeroU64>,
+    idle_turn: Option<NonZeroU64>,
 }
 
 impl Deref for Contents {
@@ -62,7 +63,7 @@ impl OwnedCell {
             holds: 0,
             resident: false,
             exposure: Exposure::default(),
-            idle_place: None,
+            idle_turn: None,
         });
         Self(Arc::new_cyclic(|this| Cell {
             context: context.clone(),
@@ -86,8 +87,8 @@ impl Drop for OwnedCell {
         let Ok(mut contents) = self.lock() else {
             return std::mem::forget(self.0.clone());
         };
-        contents.drop_host(&self.context);
-        contents.take_device(&self.context.0.queues);
+        contents.drop_host(self.context.host_pool());
+        contents.take_device(self.context.queues());
         // Last, so that a spiller waits for the room that this makes.
         self.forget_idle(&mut contents);
     }
@@ -97,7 +98,7 @@ impl Cell {
     /// Fails only in a forked child.
     #[inline]
     pub(super) fn lock(&self) -> Result<MutexGuard<'_, Contents>> {
-        self.context.0.queues.driver.check_process()?;
+        self.context.driver().check_process()?;
         Ok(self.contents.lock())
     }
 
@@ -110,22 +111,23 @@ impl Cell {
         at: &'static Location,
         work: impl FnOnce(&mut State, &Lane<'_>) -> R,
     ) -> R {
-        contents.exposure.before_access(&mut contents.state, &self.context.0.queues);
+        contents.exposure.before_access(&mut contents.state, self.context.queues());
         let subject = contents.name.as_deref().unwrap_or(UNNAMED);
-        work(&mut contents.state, &Lane { context: &self.context, queue, at, subject })
+        work(&mut contents.state, &self.context.transfers().lane(queue, at, subject))
     }
 
     /// Makes this the most recently used memory of its context.
     pub(super) fn touch(&self, contents: &mut Contents) {
-        if self.context.0.options.spill && !contents.resident {
-            let place = self.context.0.idle.touch(contents.idle_place, self.this.clone());
-            contents.idle_place = Some(place);
+        if self.context.options().spill && !contents.resident {
+            let turn =
+                self.context.allocator().spiller.touch(contents.idle_turn, self.this.clone());
+            contents.idle_turn = Some(turn);
         }
     }
 
     pub(super) fn forget_idle(&self, contents: &mut Contents) {
-        if let Some(place) = contents.idle_place.take() {
-            self.context.0.idle.remove(place);
+        if let Some(turn) = contents.idle_turn.take() {
+            self.context.allocator().spiller.remove(turn);
         }
     }
 }
@@ -146,10 +148,12 @@ impl Spill for Cell {
                 state.coherence = Coherence::default();
                 return Ok(());
             }
-            state.prepare_host(lane, &(0..len), Access::Read).map(|()| state.coherence.evicted(len))
+            state
+                .prepare_host(&self.context, lane, &(0..len), Access::Read)
+                .map(|()| state.coherence.evicted(len))
         })?;
         self.forget_idle(&mut contents);
-        contents.take_device(&self.context.0.queues);
+        contents.take_device(self.context.queues());
         Ok(Spilled::Bytes(contents.capacity))
     }
 }
@@ -162,9 +166,9 @@ impl Contents {
     }
 
     /// Frees the host copy, once all work that may use it has finished.
-    pub(super) fn drop_host(&mut self, context: &Context) {
-        self.exposure.before_losing_host(&mut self.state, &context.0.queues);
-        self.state.release_host(context);
+    pub(super) fn drop_host(&mut self, pool: &HostPool) {
+        self.exposure.before_losing_host(&mut self.state, &pool.queues);
+        self.state.release_host(pool);
     }
 
     pub(super) fn close_guard(&mut self, queues: &Queues, queue: QueueId, writes: bool) {

@@ -23,7 +23,7 @@ impl View<'_> {
         let name: Option<Arc<str>> = self.cell.lock()?.name.clone();
         let subject = name.as_deref().unwrap_or(UNNAMED);
         let mut device = self.device(access, queue, at)?;
-        work(&Lane { context: self.context(), queue, at, subject }, &device.span)?;
+        work(&self.context().transfers().lane(queue, at, subject), &device.span)?;
         device.succeeded = true;
         Ok(())
     }
@@ -90,7 +90,7 @@ impl View<'_> {
     /// Whether the device has all of `from`, and is the better place to copy it.
     fn stays_on_device(&self, from: &View<'_>) -> Result<bool> {
         let context = self.context();
-        let usable = context.has(Capability::DeviceCopy) && context.0.queues.driver.check().is_ok();
+        let usable = context.has(Capability::DeviceCopy) && context.driver().check().is_ok();
         if self.bytes == 0 || context != from.context() || !usable {
             return Ok(false);
         }
@@ -111,7 +111,7 @@ impl View<'_> {
             });
         }
         if !context.has(Capability::DeviceCopy) {
-            context.0.degradations.missing(Capability::DeviceCopy)?;
+            context.degrade().missing(Capability::DeviceCopy)?;
         }
         let queue = context.queue_of(self.stream.or(from.stream))?;
         from.on_device(Access::Read, queue, at, |_, from| {
@@ -154,14 +154,14 @@ impl View<'_> {
         let (context, contents) = (self.context(), self.cell.lock()?);
         let whole_words = (self.start | self.bytes).is_multiple_of(4);
         let in_use_there = contents.device.is_some() && !contents.is_unified();
-        if !whole_words || context.0.queues.driver.check().is_err() {
+        if !whole_words || context.driver().check().is_err() {
             return Ok(false);
         } else if context.has(Capability::DeviceFill) {
             return Ok(contents.device.is_some() || contents.host.is_none());
         }
         drop(contents);
         if in_use_there {
-            context.0.degradations.missing(Capability::DeviceFill)?;
+            context.degrade().missing(Capability::DeviceFill)?;
         }
         Ok(false)
     }

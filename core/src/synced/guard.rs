@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::coherence::Side;
 use super::state::Access;
 use super::view::{Caller, View};
+use crate::Result;
 use crate::queue::QueueId;
 use crate::vendor::Native;
-use crate::{Error, Result};
 
 /// Current elements on the host, to read.
 #[derive(Clone, Copy)]
@@ -111,9 +111,9 @@ impl<'a> DeviceGuard<'a> {
         let mut exported = false;
         if view.bytes > 0 {
             view.hold(access, queue, at, |contents| {
-                let (queues, range) = (&view.context().0.queues, view.range());
+                let (queues, range) = (view.context().queues(), view.range());
                 if contents.exposure.device_is_known && queues.is_shared(queue) {
-                    queues.export(queue).inspect_err(|_| view.release(contents))?;
+                    queues.export(queue)?;
                     contents.exposure.open_guard(queue, writes);
                     exported = true;
                 }
@@ -123,8 +123,8 @@ impl<'a> DeviceGuard<'a> {
                 if writes {
                     contents.coherence.written(Side::Device, range);
                 }
-                Ok::<_, Error>(())
-            })??;
+                Ok(())
+            })?;
         }
         Ok(Self { view, queue, access, exported: exported.into() })
     }
@@ -148,7 +148,7 @@ impl<'a> DeviceGuard<'a> {
     /// is on [`NativeMemory::queue`] before the guard is dropped or forgotten. Dropping it records
     /// the fence.
     pub unsafe fn native(&self) -> Result<NativeMemory> {
-        let queues = &self.view.context().0.queues;
+        let queues = self.view.context().queues();
         let queue = queues.export(self.queue)?;
         if self.view.bytes == 0 {
             return Ok(NativeMemory { allocation: Native::Address(0), offset: 0, bytes: 0, queue });
@@ -168,14 +168,14 @@ impl<'a> DeviceGuard<'a> {
 impl Drop for DeviceGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        let (shared, exported) = (&*self.view.context().0, *self.exported.get_mut());
-        if self.view.bytes == 0 || !exported && !shared.options.spill {
+        let (context, exported) = (self.view.context(), *self.exported.get_mut());
+        if self.view.bytes == 0 || !exported && !context.options().spill {
             return;
         }
         let Ok(mut contents) = self.view.cell.lock() else { return };
         self.view.release(&mut contents);
         if exported {
-            contents.close_guard(&shared.queues, self.queue, self.access.writes());
+            contents.close_guard(context.queues(), self.queue, self.access.writes());
         }
     }
 }

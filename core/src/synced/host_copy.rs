@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::context::HostBlock;
+use crate::Result;
+use crate::host_pool::{HostBuffer, HostPool};
 use crate::pool::Span;
 use crate::queue::Tickets;
 use crate::transfer::Lane;
 use crate::vendor::Handle;
-use crate::{Capability, Context, Result};
 
 pub(super) enum Owner {
-    Context(HostBlock),
+    Pool(HostBuffer),
     /// The copy is the device's own memory. It may count as pinned.
     Device {
         pinned: bool,
@@ -41,13 +41,13 @@ impl HostCopy {
     }
 
     /// Without `zero`, the caller writes every byte before anybody reads one.
-    pub(super) fn from_block(block: HostBlock, bytes: usize, zero: bool) -> Self {
-        if zero && matches!(block, HostBlock::Pinned(..)) {
-            // SAFETY: the block is ours, idle, and this long.
-            unsafe { block.address().write_bytes(0, bytes) };
+    pub(super) fn from_buffer(buffer: HostBuffer, bytes: usize, zero: bool) -> Self {
+        if zero && matches!(buffer, HostBuffer::Pinned(..)) {
+            // SAFETY: the buffer is ours, idle, and this long.
+            unsafe { buffer.address().write_bytes(0, bytes) };
         }
-        // SAFETY: the block owns the memory.
-        unsafe { Self::new(block.address(), bytes, Owner::Context(block)) }
+        // SAFETY: the buffer owns the memory.
+        unsafe { Self::new(buffer.address(), bytes, Owner::Pool(buffer)) }
     }
 
     #[inline]
@@ -66,15 +66,14 @@ impl HostCopy {
         self.registration.is_some()
             || matches!(
                 self.owner,
-                Owner::Context(HostBlock::Pinned(..)) | Owner::Device { pinned: true }
+                Owner::Pool(HostBuffer::Pinned(..)) | Owner::Device { pinned: true }
             )
     }
 
     /// Borrowed memory is staged so that no wait, which could fail, stands between its owner and
     /// getting it back.
-    fn is_staged(&self, context: &Context) -> bool {
-        !self.is_pinned()
-            && (context.0.host.prefers_pinned || matches!(self.owner, Owner::Borrowed(_)))
+    fn is_staged(&self, lane: &Lane<'_>) -> bool {
+        !self.is_pinned() && (lane.prefers_pinned() || matches!(self.owner, Owner::Borrowed(_)))
     }
 
     /// Starts uploading `range`.
@@ -90,7 +89,7 @@ impl HostCopy {
         let from = self.slice(range);
         // SAFETY: the caller vouches for the range, and `release` waits for the lane's ticket.
         unsafe {
-            if self.is_staged(lane.context) {
+            if self.is_staged(lane) {
                 lane.upload(to, from.as_ref())
             } else {
                 lane.upload_direct(to, from.cast())
@@ -111,7 +110,7 @@ impl HostCopy {
         let mut to = self.slice(range);
         // SAFETY: as for `upload`.
         unsafe {
-            if self.is_staged(lane.context) {
+            if self.is_staged(lane) {
                 lane.download_into(to.as_mut(), from)
             } else {
                 lane.download_direct(to.cast(), from)
@@ -120,57 +119,37 @@ impl HostCopy {
     }
 
     /// Whether queued work may still use the memory after a transfer has returned.
-    pub(super) fn is_lent_to_work(&self, context: &Context) -> bool {
-        !self.is_staged(context)
+    pub(super) fn is_lent_to_work(&self, lane: &Lane<'_>) -> bool {
+        !self.is_staged(lane)
     }
 
     /// Pins the memory where it is, if the device can.
-    pub(super) fn register(&mut self, context: &Context) -> Result<()> {
-        let (shared, capability) = (&*context.0, Capability::HostRegister);
-        if self.is_pinned() || self.is_unified() {
-            return Ok(());
-        } else if !context.has(capability) {
-            return shared.degradations.missing(capability);
+    pub(super) fn register(&mut self, pool: &HostPool) -> Result<()> {
+        if !self.is_pinned() && !self.is_unified() {
+            // SAFETY: `release` drops the registration before the owner.
+            self.registration = unsafe { pool.register(self.address, self.bytes) }?;
         }
-        // SAFETY: `release` drops the registration before the owner.
-        let registered = shared
-            .queues
-            .driver
-            .attempt("pinning", |device| unsafe { device.register(self.address, self.bytes) })?;
-        match registered {
-            Ok(registration) => {
-                self.registration = Some(registration);
-                shared.counters.registered_bytes.add(self.bytes);
-                Ok(())
-            }
-            Err(cause) => {
-                let reason = format!("the driver could not pin host memory in place: {cause}");
-                shared.degradations.refused(capability, "refused", &reason)
-            }
-        }
+        Ok(())
     }
 
     /// Frees the memory once the copies behind `tickets` have finished.
-    pub(super) fn release(self, context: &Context, tickets: Tickets) {
-        let (Self { bytes, registration, owner, .. }, shared) = (self, &*context.0);
-        let queues = &shared.queues;
+    pub(super) fn release(self, pool: &HostPool, tickets: Tickets) {
+        let Self { bytes, registration, owner, .. } = self;
         if registration.is_some() {
-            shared.counters.registered_bytes.subtract(bytes);
+            pool.registered_bytes.subtract(bytes);
         }
         match (owner, registration) {
-            (Owner::Context(block), None) => shared.host.free(queues, block, tickets),
+            (Owner::Pool(buffer), None) => pool.free(buffer, tickets),
             (Owner::Borrowed(owner), registration) => {
-                if tickets.iter().try_for_each(|ticket| queues.wait_twice(ticket)).is_err() {
+                if tickets.iter().try_for_each(|ticket| pool.queues.wait_twice(ticket)).is_err() {
                     return std::mem::forget((registration, owner));
                 }
                 drop((registration, owner));
             }
             (Owner::Adopted(owner), registration) => {
-                shared.host.discard(queues, (registration, owner), bytes, tickets);
+                pool.discard((registration, owner), bytes, tickets)
             }
-            (owner, registration) => {
-                shared.host.discard(queues, (registration, owner), bytes, tickets)
-            }
+            (owner, registration) => pool.discard((registration, owner), bytes, tickets),
         }
     }
 }

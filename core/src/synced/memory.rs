@@ -66,7 +66,7 @@ impl<T: Pod> SyncedMemory<T> {
     }
 
     pub(super) fn sized(context: &Context, len: usize, capacity: usize) -> Result<Self> {
-        context.0.queues.driver.check_process()?;
+        context.driver().check_process()?;
         let bytes = bytes_of::<T>(capacity)?;
         let cell = OwnedCell::new(context, len * size_of::<T>(), bytes, align_of::<T>());
         Ok(Self { cell, len, capacity, elements: PhantomData })
@@ -80,7 +80,7 @@ impl<T: Pod> SyncedMemory<T> {
         if memory.view().bytes > 0 {
             let (cell, at) = (&*memory.cell, Location::caller());
             cell.on_lane(&mut *cell.lock()?, QueueId::DEFAULT, at, |state, lane| {
-                state.allocate_pinned_host(lane)
+                state.allocate_pinned_host(context, lane)
             })?;
         }
         Ok(memory)

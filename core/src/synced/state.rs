@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use super::coherence::{Coherence, Side};
 use super::host_copy::{HostCopy, Owner};
 use super::ranges::Ranges;
-use crate::context::HostBlock;
+use crate::host_pool::HostPool;
 use crate::queue::{Queues, Tickets};
 use crate::transfer::Lane;
 use crate::{Capability, Context, DeviceBuffer, Error, Result};
@@ -98,15 +98,20 @@ impl State {
     /// Makes `range` of the host copy safe for `access`.
     pub(super) fn prepare_host(
         &mut self,
+        context: &Context,
         lane: &Lane<'_>,
         range: &Range<usize>,
         access: Access,
     ) -> Result<()> {
         let queues = lane.queues();
         if access.reads() {
-            self.pull(lane, range)?;
+            self.pull(context, lane, range)?;
         } else if self.host.is_none() {
-            self.allocate_host(lane, access != Access::Replace || range.len() < self.capacity)?;
+            self.allocate_host(
+                context,
+                lane,
+                access != Access::Replace || range.len() < self.capacity,
+            )?;
         }
         self.downloads.clear(queues, range)?;
         if access.writes() {
@@ -122,14 +127,19 @@ impl State {
     }
 
     /// Starts downloading the parts of `range` that are stale on the host.
-    pub(super) fn pull(&mut self, lane: &Lane<'_>, range: &Range<usize>) -> Result<()> {
+    pub(super) fn pull(
+        &mut self,
+        context: &Context,
+        lane: &Lane<'_>,
+        range: &Range<usize>,
+    ) -> Result<()> {
         let stale = self.coherence.stale(Side::Host, range);
         // A buffer whose first write failed is stale on the host, but holds a former owner's bytes.
         let unzeroed = self.host.is_none()
             && stale.first() == Some(&(0..self.capacity))
             && self.device.as_ref().is_some_and(|device| device.initialised);
         if self.host.is_none() {
-            self.allocate_host(lane, !unzeroed)?;
+            self.allocate_host(context, lane, !unzeroed)?;
         }
         let (Some(host), Some(device)) = (&self.host, &mut self.device) else { return Ok(()) };
         for piece in stale {
@@ -141,11 +151,11 @@ impl State {
                 let outcome = device.inspect(lane, piece.clone(), |lane, from| unsafe {
                     host.download(lane, from, &piece)
                 });
-                if host.is_lent_to_work(lane.context) {
+                if host.is_lent_to_work(lane) {
                     self.downloads.add(piece.clone(), &lane.ticket().into());
                 }
                 if outcome.is_err() && unzeroed {
-                    self.release_host(lane.context);
+                    self.release_host(context.host_pool());
                     return outcome;
                 }
                 outcome?;
@@ -155,40 +165,42 @@ impl State {
         Ok(())
     }
 
-    fn allocate_host(&mut self, lane: &Lane<'_>, zero: bool) -> Result<()> {
-        if !self.share_device(lane, zero, false)? {
-            let block =
-                lane.context.0.host.preferred(lane.queues(), self.capacity, self.alignment)?;
-            self.host = Some(HostCopy::from_block(block, self.capacity, zero));
+    fn allocate_host(&mut self, context: &Context, lane: &Lane<'_>, zero: bool) -> Result<()> {
+        if !self.share_device(context, lane, zero, false)? {
+            let buffer = context.host_pool().preferred(self.capacity, self.alignment)?;
+            self.host = Some(HostCopy::from_buffer(buffer, self.capacity, zero));
         }
         Ok(())
     }
 
     /// Makes a host copy for a user who asked for pinned memory.
-    pub(super) fn allocate_pinned_host(&mut self, lane: &Lane<'_>) -> Result<()> {
-        let (shared, capability) = (&*lane.context.0, Capability::PinnedMemory);
-        if !lane.context.has(capability) {
-            return shared.degradations.missing(capability);
-        } else if self.share_device(lane, true, true)? {
+    pub(super) fn allocate_pinned_host(
+        &mut self,
+        context: &Context,
+        lane: &Lane<'_>,
+    ) -> Result<()> {
+        if !context.has(Capability::PinnedMemory) {
+            return context.degrade().missing(Capability::PinnedMemory);
+        } else if self.share_device(context, lane, true, true)? {
             return Ok(());
         }
-        let block = match shared.host.pinned(&shared.queues, self.capacity, self.alignment)? {
-            Ok(block) => block,
-            Err(why) => {
-                let reason = format!("pinned host memory could not be had: {why}");
-                shared.degradations.refused(capability, "refused", &reason)?;
-                HostBlock::pageable(self.capacity, self.alignment)?
-            }
-        };
-        self.host = Some(HostCopy::from_block(block, self.capacity, true));
+        let relieve = &mut || Ok(context.transfers().ring.empty());
+        let buffer = context.host_pool().pinned(self.capacity, self.alignment, relieve)?;
+        self.host = Some(HostCopy::from_buffer(buffer, self.capacity, true));
         Ok(())
     }
 
     /// Makes the device's memory the host copy too, where the host can address it.
-    fn share_device(&mut self, lane: &Lane<'_>, zero: bool, pinned: bool) -> Result<bool> {
-        if self.device.is_none() && lane.context.has(Capability::UnifiedMemory) {
+    fn share_device(
+        &mut self,
+        context: &Context,
+        lane: &Lane<'_>,
+        zero: bool,
+        pinned: bool,
+    ) -> Result<bool> {
+        if self.device.is_none() && context.has(Capability::UnifiedMemory) {
             // A full or lost device must not keep the host from its own data.
-            self.device = DeviceBuffer::allocate(lane.context, self.capacity, lane.at).ok();
+            self.device = DeviceBuffer::allocate(context, self.capacity, lane.at).ok();
         }
         let Some(device) = &mut self.device else { return Ok(false) };
         let aligned = |address: &NonNull<u8>| address.addr().get().is_multiple_of(self.alignment);
@@ -214,12 +226,13 @@ impl State {
     #[inline]
     pub(super) fn prepare_device(
         &mut self,
+        context: &Context,
         lane: &Lane<'_>,
         range: &Range<usize>,
         access: Access,
     ) -> Result<&mut DeviceBuffer> {
         if self.device.is_none() {
-            self.device = Some(DeviceBuffer::allocate(lane.context, self.capacity, lane.at)?);
+            self.device = Some(DeviceBuffer::allocate(context, self.capacity, lane.at)?);
         }
         if access.reads() && self.coherence.is_stale(Side::Device, range) {
             self.push(lane, range)?;
@@ -242,7 +255,7 @@ impl State {
                 let outcome = device.replace(lane, piece.clone(), |lane, to| unsafe {
                     host.upload(lane, to, &piece)
                 });
-                if host.is_lent_to_work(lane.context) {
+                if host.is_lent_to_work(lane) {
                     self.uploads.add(piece.clone(), &lane.ticket().into());
                 }
                 outcome?;
@@ -270,11 +283,11 @@ impl State {
         self.downloads.clear(queues, &(0..usize::MAX))
     }
 
-    pub(super) fn release_host(&mut self, context: &Context) {
+    pub(super) fn release_host(&mut self, pool: &HostPool) {
         let mut tickets = std::mem::take(&mut self.uploads).tickets;
         tickets.add_all(&std::mem::take(&mut self.downloads).tickets);
         match self.host.take() {
-            Some(host) if !host.is_unified() => host.release(context, tickets),
+            Some(host) if !host.is_unified() => host.release(pool, tickets),
             _ => {}
         }
     }

@@ -79,37 +79,38 @@ impl<'a> View<'a> {
     ) -> Result<()> {
         let queue = if self.stream.is_some() { self.queue()? } else { contents.last_writer() };
         self.cell.on_lane(contents, queue, at, |state, lane| {
-            state.prepare_host(lane, &self.range(), access)
+            state.prepare_host(self.context(), lane, &self.range(), access)
         })
     }
 
     /// Makes the bytes, which are not empty, ready for later work on `queue`, and keeps them from
-    /// being spilled until [`Self::release`]. `then` sees the memory under the same lock.
+    /// being spilled until [`Self::release`]. `then` sees the memory under the same lock, and
+    /// if it fails they are not held.
     #[inline]
     pub(super) fn hold<R>(
         &self,
         access: Access,
         queue: QueueId,
         at: Caller,
-        then: impl FnOnce(&mut Contents) -> R,
+        then: impl FnOnce(&mut Contents) -> Result<R>,
     ) -> Result<R> {
-        self.context().0.queues.driver.check()?;
+        self.context().driver().check()?;
         let mut contents = self.cell.lock()?;
         let prepared = self.cell.on_lane(&mut contents, queue, at, |state, lane| {
-            state.prepare_device(lane, &self.range(), access).map(drop)
+            state.prepare_device(self.context(), lane, &self.range(), access).map(drop)
         });
-        if self.context().0.options.spill && contents.device.is_some() {
+        if self.context().options().spill && contents.device.is_some() {
             self.cell.touch(&mut contents);
             contents.holds += usize::from(prepared.is_ok());
         }
         prepared?;
         contents.coherence.used(Side::Device);
-        Ok(then(&mut contents))
+        then(&mut contents).inspect_err(|_| self.release(&mut contents))
     }
 
     #[inline]
     pub(super) fn release(&self, contents: &mut Contents) {
-        contents.holds -= usize::from(self.context().0.options.spill);
+        contents.holds -= usize::from(self.context().options().spill);
     }
 
     #[inline]
@@ -125,8 +126,8 @@ impl<'a> View<'a> {
         queue: QueueId,
         at: Caller,
     ) -> Result<DeviceUse<'a>> {
-        let span = self.hold(access, queue, at, |contents| self.span(contents))?;
-        let before = self.context().0.queues.latest(queue);
+        let span = self.hold(access, queue, at, |contents| Ok(self.span(contents)))?;
+        let before = self.context().queues().latest(queue);
         Ok(DeviceUse { view: *self, span, access, before, succeeded: false })
     }
 
@@ -160,20 +161,22 @@ impl<'a> View<'a> {
         let moves = contents.coherence.is_stale(side, &range) && !unified;
         drop(contents);
         if moves && !context.has(Capability::AsyncCopy) {
-            context.0.degradations.missing(Capability::AsyncCopy)?;
+            context.degrade().missing(Capability::AsyncCopy)?;
         }
         match side {
-            Side::Device => {
-                self.hold(Access::Read, queue, at, |contents| self.release(contents))?
-            }
+            Side::Device => self.hold(Access::Read, queue, at, |contents| {
+                self.release(contents);
+                Ok(())
+            })?,
             Side::Host => {
                 let mut contents = self.cell.lock()?;
-                self.cell
-                    .on_lane(&mut contents, queue, at, |state, lane| state.pull(lane, &range))?;
+                self.cell.on_lane(&mut contents, queue, at, |state, lane| {
+                    state.pull(context, lane, &range)
+                })?;
                 contents.coherence.used(Side::Host);
             }
         }
-        let queues = &context.0.queues;
+        let queues = context.queues();
         if moves { queues.start(queues.latest(queue)) } else { Ok(()) }
     }
 }
@@ -193,7 +196,7 @@ impl Drop for DeviceUse<'_> {
     fn drop(&mut self) {
         let Ok(mut contents) = self.view.cell.lock() else { return };
         self.view.release(&mut contents);
-        let ticket = self.view.context().0.queues.latest(self.before.queue);
+        let ticket = self.view.context().queues().latest(self.before.queue);
         if let Some(device) = &mut contents.device {
             device.end(ticket, self.access.writes());
             device.initialised |= self.succeeded;

@@ -25,7 +25,7 @@ impl Lane<'_> {
                 self.transfer(Direction::Upload, to.part(start..end).region(), from.add(start))
             }?;
         }
-        self.context.0.counters.up.count(to.bytes);
+        self.transfers.up.count(to.bytes);
         Ok(())
     }
 
@@ -48,7 +48,7 @@ impl Lane<'_> {
                 self.transfer(Direction::Download, from.part(start..end).region(), to.add(start))
             }?;
         }
-        self.context.0.counters.down.count(from.bytes);
+        self.transfers.down.count(from.bytes);
         Ok(())
     }
 }

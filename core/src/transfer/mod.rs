@@ -5,26 +5,94 @@
 
 mod direct;
 mod on_device;
+mod ring;
 mod staged;
+mod stopwatch;
 
 use std::panic::Location;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
+pub(crate) use ring::LARGEST_SLOT;
+use ring::Ring;
 use serde_json::json;
+use stopwatch::Stopwatch;
 
+use crate::degrade::Degradations;
+use crate::host_pool::HostPool;
+use crate::pool::{Full, Pool};
 use crate::queue::{QueueId, Queues, Ticket};
+use crate::stats::Traffic;
+use crate::sync::Mutex;
 use crate::vendor::{Device, DeviceErrorKind, DeviceResult, Direction, Queue, Region, Transfer};
-use crate::{Capability, Context, Result};
+use crate::{Capability, Result};
+
+/// What all the copies and launches of one context share.
+pub(crate) struct Transfers {
+    pub(crate) up: Traffic,
+    pub(crate) down: Traffic,
+    pub(crate) across: Traffic,
+    pub(crate) ring: Ring,
+    copy_alignment: usize,
+    /// Held while bytes that share a word with another buffer's are rewritten.
+    edges: Mutex<()>,
+    stopwatch: Option<Stopwatch>,
+    degradations: Arc<Degradations>,
+    /// For the figures in an error.
+    pool: Arc<Pool>,
+    queues: Arc<Queues>,
+}
+
+impl Transfers {
+    pub(crate) fn new(
+        copy_alignment: usize,
+        host: Arc<HostPool>,
+        pool: Arc<Pool>,
+        degradations: Arc<Degradations>,
+    ) -> Self {
+        let (queues, device_clock) =
+            (host.queues.clone(), degradations.has(Capability::Timestamps));
+        Self {
+            up: Traffic::default(),
+            down: Traffic::default(),
+            across: Traffic::default(),
+            ring: Ring::new(host),
+            copy_alignment,
+            edges: Mutex::default(),
+            stopwatch: queues.track.clone().map(|it| Stopwatch::new(it, &queues, device_clock)),
+            degradations,
+            pool,
+            queues,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn lane<'a>(
+        &'a self,
+        queue: QueueId,
+        at: &'static Location,
+        subject: &'a str,
+    ) -> Lane<'a> {
+        Lane { transfers: self, queue, at, subject }
+    }
+
+    /// Brings the timeline up to date with the work that is known to have finished.
+    pub(crate) fn flush_trace(&self) {
+        if let Some(stopwatch) = &self.stopwatch {
+            stopwatch.flush(&self.queues);
+        }
+    }
+}
 
 /// Where work goes, and on whose account.
 #[derive(Clone, Copy)]
 pub(crate) struct Lane<'a> {
-    pub(crate) context: &'a Context,
+    transfers: &'a Transfers,
     pub(crate) queue: QueueId,
     /// The line of user code that caused the work.
     pub(crate) at: &'static Location<'static>,
     /// The name of the buffer or kernel.
-    pub(crate) subject: &'a str,
+    subject: &'a str,
 }
 
 /// The operation of a kernel launch. The trace names it by its kernel.
@@ -33,7 +101,7 @@ pub(crate) const LAUNCH: &str = "launch";
 impl Lane<'_> {
     #[inline]
     pub(crate) fn queues(&self) -> &Queues {
-        &self.context.0.queues
+        &self.transfers.queues
     }
 
     /// Covers all work that has gone through this lane.
@@ -42,8 +110,17 @@ impl Lane<'_> {
         self.queues().latest(self.queue)
     }
 
+    /// Whether copies are faster from pinned memory.
+    pub(crate) fn prefers_pinned(&self) -> bool {
+        self.transfers.ring.host.prefers_pinned
+    }
+
     fn copy_alignment(&self) -> usize {
-        self.context.0.info.limits.copy_alignment
+        self.transfers.copy_alignment
+    }
+
+    fn has(&self, capability: Capability) -> bool {
+        self.transfers.degradations.has(capability)
     }
 
     /// Puts one piece of work on the queue.
@@ -56,13 +133,17 @@ impl Lane<'_> {
     ) -> Result<()> {
         let queues = self.queues();
         queues.keep_pace(self.queue)?;
-        let stopwatch = self.context.0.stopwatch.as_ref();
+        let stopwatch = self.transfers.stopwatch.as_ref();
         let lap = stopwatch.map(|stopwatch| (stopwatch, stopwatch.start(queues, self.queue)));
         let queued =
             queues.driver.attempt(operation, |device| work(device, queues.handle(self.queue)));
-        queued?.map_err(|cause| match cause.kind {
-            DeviceErrorKind::OutOfMemory => self.context.out_of_memory(bytes, Some(cause)),
-            _ => queues.driver.error(operation, cause),
+        queued.map_err(|setback| {
+            setback.into_error(|cause| match cause.kind {
+                DeviceErrorKind::OutOfMemory => {
+                    self.transfers.pool.out_of_memory(bytes, Full(Some(cause)))
+                }
+                _ => queues.driver.error(operation, cause),
+            })
         })?;
         queues.issue(self.queue);
         if let Some((stopwatch, lap)) = lap {
@@ -96,11 +177,7 @@ impl Lane<'_> {
     }
 
     fn finish_unless_async(&self) -> Result<()> {
-        if self.context.has(Capability::AsyncCopy) {
-            Ok(())
-        } else {
-            self.queues().wait(self.ticket())
-        }
+        if self.has(Capability::AsyncCopy) { Ok(()) } else { self.queues().wait(self.ticket()) }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Copies and fills that stay on the device where it can, and go through the host where not.
 
-use super::{Lane, aligned_body};
-use crate::context::HostMemory;
+use super::{LARGEST_SLOT, Lane, aligned_body};
 use crate::pool::Span;
 use crate::{Capability, Error, Result};
 
@@ -21,7 +20,7 @@ impl Lane<'_> {
         let (to, from) =
             if padded.0.bytes == padded.1.bytes { (&padded.0, &padded.1) } else { (to, from) };
         let (start, end) = aligned_body(to.offset, to.bytes, unit);
-        if !self.context.has(Capability::DeviceCopy)
+        if !self.has(Capability::DeviceCopy)
             || start == end
             || to.offset % unit != from.offset % unit
         {
@@ -38,7 +37,7 @@ impl Lane<'_> {
         if !supported(queued)? {
             return self.copy_through_host(&to, self, &from);
         }
-        self.context.0.counters.across.count(to.bytes.min(bytes));
+        self.transfers.across.count(to.bytes.min(bytes));
         self.finish_unless_async()
     }
 
@@ -46,13 +45,10 @@ impl Lane<'_> {
     pub(crate) fn copy_from_peer(&self, to: &Span, source: &Lane<'_>, from: &Span) -> Result<()> {
         let unit = self.copy_alignment().max(source.copy_alignment());
         let aligned = (to.offset | from.offset | to.bytes).is_multiple_of(unit);
-        let degradations = &self.context.0.degradations;
-        if !self.context.has(Capability::PeerCopy) {
+        let degradations = &self.transfers.degradations;
+        if !self.has(Capability::PeerCopy) {
             degradations.missing(Capability::PeerCopy)?;
-        } else if !source.context.has(Capability::PeerCopy)
-            || !aligned
-            || !self.pull(to, source, from)?
-        {
+        } else if !source.has(Capability::PeerCopy) || !aligned || !self.pull(to, source, from)? {
             let peer = &source.queues().driver.id;
             let reason = format!("the device cannot copy directly from {peer}");
             degradations.refused(Capability::PeerCopy, peer, &reason)?;
@@ -77,9 +73,9 @@ impl Lane<'_> {
         let finished = self.queues().wait_twice(self.ticket());
         if finished.is_err() {
             // The copy may still read the source, which must so stay mapped.
-            std::mem::forget((from.clone(), source.context.0.queues.clone()));
+            std::mem::forget((from.clone(), source.transfers.queues.clone()));
         }
-        self.context.0.counters.across.count(to.bytes);
+        self.transfers.across.count(to.bytes);
         finished.map(|()| true)
     }
 
@@ -93,7 +89,7 @@ impl Lane<'_> {
         let to = if pattern == [0; 4] { &to.padded(4) } else { to };
         let uploaded = self.fill_uncounted(to, pattern)?;
         if uploaded > 0 {
-            self.context.0.counters.up.count(uploaded);
+            self.transfers.up.count(uploaded);
         }
         Ok(())
     }
@@ -117,7 +113,7 @@ impl Lane<'_> {
     fn fill_uncounted(&self, to: &Span, pattern: [u8; 4]) -> Result<usize> {
         // A unit that is shared with a neighbour is only ever written as an edge.
         let (start, end) = aligned_body(to.offset, to.bytes, self.copy_alignment().max(4));
-        if start < end && self.context.has(Capability::DeviceFill) {
+        if start < end && self.has(Capability::DeviceFill) {
             let (body, word) = (to.part(start..end), shifted(pattern, start));
             // SAFETY: the span's owner keeps it until this lane's ticket has passed.
             let queued = self.submit("fill", body.bytes, |device, queue| unsafe {
@@ -133,7 +129,7 @@ impl Lane<'_> {
     }
 
     fn fill_through_host(&self, to: &Span, pattern: [u8; 4]) -> Result<()> {
-        let step = HostMemory::LARGEST_SLOT;
+        let step = LARGEST_SLOT;
         let filler = pattern.repeat(to.bytes.min(step).div_ceil(4));
         (0..to.bytes).step_by(step).try_for_each(|at| {
             let bytes = step.min(to.bytes - at);

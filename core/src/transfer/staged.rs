@@ -5,32 +5,32 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::{Lane, aligned_body};
+use super::{LARGEST_SLOT, Lane, aligned_body};
 use crate::Result;
-use crate::context::{HostBlock, HostMemory};
+use crate::host_pool::HostBuffer;
 use crate::pool::Span;
 use crate::queue::Ticket;
 use crate::vendor::{Direction, Region};
 
-const CHUNK: usize = HostMemory::LARGEST_SLOT;
+const CHUNK: usize = LARGEST_SLOT;
 /// How many downloads are under way while the host empties a slot.
 const READ_AHEAD: usize = 2;
 
 /// A slot on loan from the ring.
 struct Slot<'a> {
     lane: Lane<'a>,
-    block: Option<HostBlock>,
+    buffer: Option<HostBuffer>,
     ticket: Ticket,
 }
 
 impl<'a> Slot<'a> {
     fn take(lane: Lane<'a>, bytes: usize) -> Result<Self> {
-        let block = lane.context.0.host.take_slot(lane.queues(), bytes)?;
-        Ok(Self { lane, block: Some(block), ticket: Ticket { queue: lane.queue, number: 0 } })
+        let buffer = lane.transfers.ring.take(bytes)?;
+        Ok(Self { lane, buffer: Some(buffer), ticket: Ticket { queue: lane.queue, number: 0 } })
     }
 
     fn address(&self) -> NonNull<u8> {
-        self.block.as_ref().map_or(NonNull::dangling(), HostBlock::address)
+        self.buffer.as_ref().map_or(NonNull::dangling(), HostBuffer::address)
     }
 
     /// Copies between the start of the slot and `region`, which is no longer than was taken.
@@ -44,8 +44,8 @@ impl<'a> Slot<'a> {
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        if let Some(block) = self.block.take() {
-            self.lane.context.0.host.return_slot(self.lane.queues(), block, self.ticket);
+        if let Some(buffer) = self.buffer.take() {
+            self.lane.transfers.ring.put_back(buffer, self.ticket);
         }
     }
 }
@@ -54,7 +54,7 @@ impl Lane<'_> {
     /// Starts an upload. `from` is free again when this returns.
     pub(crate) fn upload(&self, to: &Span, from: &[u8]) -> Result<()> {
         self.write(to, from)?;
-        self.context.0.counters.up.count(to.bytes);
+        self.transfers.up.count(to.bytes);
         Ok(())
     }
 
@@ -65,7 +65,7 @@ impl Lane<'_> {
         sink: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
         self.read_chunks(from, sink)?;
-        self.context.0.counters.down.count(from.bytes);
+        self.transfers.down.count(from.bytes);
         Ok(())
     }
 
@@ -115,8 +115,8 @@ impl Lane<'_> {
             unsafe { address.as_ptr().copy_from(from[edge].as_ptr(), to.bytes) };
             return Ok(());
         }
-        // Elsewhere, its owner may be doing the same as this on another queue.
-        let _edges = self.context.0.edges.lock();
+        // Another buffer may share this word and be rewriting it on another queue, so take turns.
+        let _edges = self.transfers.edges.lock();
         self.read_chunks(&whole, |_, old| {
             word.copy_from_slice(old);
             Ok(())

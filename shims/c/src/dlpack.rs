@@ -158,7 +158,7 @@ unsafe fn lend<T>(
     // The bytes between the elements of a strided tensor keep their contents.
     let keeps = checked(access)? == POLYDEV_OVERWRITE && !layout.compact;
     let access = if keeps { POLYDEV_READ_WRITE } else { access };
-    let context = memory.shared().synced.context().clone();
+    let context = memory.in_use().synced.context().clone();
     let (export, lowest) = match tensor.device_type {
         CPU => {
             tensor.device_id = 0;

@@ -43,9 +43,9 @@ impl Export {
         access: Access,
         stream: Option<Arc<Stream>>,
     ) -> Result<(Self, NativeMemory)> {
-        let (entry, shared) =
-            (entry(Side::Device, offset, bytes, access)?, memory.shared_on(Side::Device));
-        let guard = shared.device(offset, bytes, access, stream.as_deref())?;
+        let (entry, in_use) =
+            (entry(Side::Device, offset, bytes, access)?, memory.in_use_on(Side::Device));
+        let guard = in_use.device(offset, bytes, access, stream.as_deref())?;
         let native = match for_c(&guard) {
             Ok(native) => native,
             Err(failure) => {
@@ -57,11 +57,11 @@ impl Export {
         // `Memory::exclusively` away until then.
         let guard = unsafe { std::mem::transmute::<DeviceGuard<'_>, DeviceGuard<'static>>(guard) };
         if let Some(address) = native.address().filter(|_| memory.has_addresses && bytes > 0) {
-            shared.synced.keep_on_device();
-            memory.claim(Side::Device, address as usize - offset, shared.synced.capacity());
+            in_use.synced.keep_on_device();
+            memory.claim(Side::Device, address as usize - offset, in_use.synced.capacity());
         }
         memory.exports().push(entry.clone());
-        drop(shared);
+        drop(in_use);
         Ok((Self { guard: Some(guard), memory, _stream: stream, entry }, native))
     }
 

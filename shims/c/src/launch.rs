@@ -73,14 +73,14 @@ pub unsafe extern "C" fn polydev_launch(
         for arg in args {
             places.push(arg.resolve(context)?);
         }
-        let shared: SmallVec<[_; 8]> =
-            places.iter().map(|place| place.as_ref().map(|(it, at)| (it.shared(), *at))).collect();
+        let in_use: SmallVec<[_; 8]> =
+            places.iter().map(|place| place.as_ref().map(|(it, at)| (it.in_use(), *at))).collect();
 
         let mut launch = device.0.launch(&kernel);
         if let Some(stream) = &stream {
             launch = launch.on(&stream.0);
         }
-        for (arg, place) in args.iter().zip(&shared) {
+        for (arg, place) in args.iter().zip(&in_use) {
             launch = match (place, arg.access) {
                 (None, _) => {
                     let value = array(arg.data.cast::<u8>(), arg.bytes, "data")?;

@@ -99,7 +99,7 @@ pub unsafe extern "C" fn polydev_memory_get_info(
 ) -> Status {
     call(|| {
         let memory = get(memory)?;
-        let synced = memory.shared().synced;
+        let synced = memory.in_use().synced;
         let info = MemoryInfo {
             struct_size: 0,
             bytes: synced.len(),
@@ -192,8 +192,8 @@ pub unsafe extern "C" fn polydev_memory_read(
 ) -> Status {
     call(|| {
         let (memory, stream) = (get(memory)?, optional(stream)?);
-        let shared = memory.shared_on(Side::Host);
-        let from = shared.read(offset, bytes, stream.as_deref())?;
+        let in_use = memory.in_use_on(Side::Host);
+        let from = in_use.read(offset, bytes, stream.as_deref())?;
         // SAFETY: the caller gives that many bytes.
         Ok(from.copy_to_slice(unsafe { array(to.cast::<u8>(), bytes, "to")?.as_mut() })?)
     })
@@ -209,8 +209,8 @@ pub unsafe extern "C" fn polydev_memory_write(
 ) -> Status {
     call(|| {
         let memory = get(memory)?;
-        let shared = memory.shared_on(Side::Host);
-        let mut to = shared.write(offset, bytes, None)?;
+        let in_use = memory.in_use_on(Side::Host);
+        let mut to = in_use.write(offset, bytes, None)?;
         // SAFETY: the caller gives that many bytes.
         Ok(to.copy_from_slice(unsafe { array(from.cast::<u8>(), bytes, "from")?.as_ref() })?)
     })
@@ -240,7 +240,7 @@ pub(crate) fn copy(
     stream: Option<&Stream>,
 ) -> Result {
     let overlap = std::ptr::eq(to, from) && to_offset.abs_diff(from_offset) < bytes;
-    let (to, from) = (to.shared(), from.shared());
+    let (to, from) = (to.in_use(), from.in_use());
     let from_stream = stream.filter(|stream| stream.0.context() == from.synced.context());
     let to_stream =
         stream.filter(|it| from_stream.is_none() || it.0.context() == to.synced.context());
@@ -270,7 +270,7 @@ pub unsafe extern "C" fn polydev_memory_fill(
         let (memory, stream) = (get(memory)?, optional(stream)?);
         // SAFETY: the caller gives that many bytes.
         let pattern = unsafe { array(pattern.cast::<u8>(), pattern_bytes, "pattern")?.as_ref() };
-        Ok(memory.shared().write(offset, bytes, stream.as_deref())?.fill_pattern(pattern)?)
+        Ok(memory.in_use().write(offset, bytes, stream.as_deref())?.fill_pattern(pattern)?)
     })
 }
 
@@ -304,7 +304,7 @@ fn prefetch(
     start: impl FnOnce(polydev::Slice<'_, u8>, &polydev::Stream) -> polydev::Result<()>,
 ) -> Result {
     let (memory, stream) = (get(memory)?, optional(stream)?);
-    let shared = memory.shared();
-    let stream = stream.map_or_else(|| shared.synced.context().default_stream(), |it| it.0.clone());
-    Ok(start(shared.read(offset, bytes, None)?, &stream)?)
+    let in_use = memory.in_use();
+    let stream = stream.map_or_else(|| in_use.synced.context().default_stream(), |it| it.0.clone());
+    Ok(start(in_use.read(offset, bytes, None)?, &stream)?)
 }

@@ -54,7 +54,7 @@ pub unsafe extern "C" fn polydev_pointer_get_info(
         let mut info: PointerInfo = unsafe { std::mem::zeroed() };
         info.kind = POLYDEV_POINTER_UNKNOWN;
         if let Some((memory, side, offset)) = locate(pointer.addr()) {
-            let synced = memory.shared().synced;
+            let synced = memory.in_use().synced;
             info.kind = match side {
                 Side::Device => POLYDEV_POINTER_DEVICE,
                 Side::Host if synced.is_pinned() => POLYDEV_POINTER_PINNED,
@@ -156,12 +156,12 @@ pub(crate) fn settle(memory: &Memory, offset: usize, bytes: usize) -> Result {
     if !memory.has_addresses {
         return Ok(());
     }
-    let shared = memory.shared();
-    let mut part = shared.write(offset, bytes, None)?;
+    let in_use = memory.in_use();
+    let mut part = in_use.write(offset, bytes, None)?;
     let outcome = part.reborrow().device_mut().map(drop);
     if outcome.is_err() && memory.bare {
         // The call has failed, so the old bytes will do. Its work must not land after the holder's.
-        let _ = shared.synced.context().synchronize();
+        let _ = in_use.synced.context().synchronize();
         part.assume_written_on_device();
     }
     Ok(outcome?)
@@ -184,7 +184,7 @@ pub unsafe extern "C" fn polydev_copy(
         }
         let host = |pointer: *const c_void, name| {
             if let Some((memory, _, offset)) = locate(pointer.addr()) {
-                memory.shared().synced.slice(offset..offset.saturating_add(bytes))?;
+                memory.in_use().synced.slice(offset..offset.saturating_add(bytes))?;
             }
             array(pointer.cast::<u8>(), bytes, name)
         };
@@ -194,8 +194,8 @@ pub unsafe extern "C" fn polydev_copy(
                 copied.and(settle(&to, to_offset, bytes))
             }
             (Some((to, offset)), None) => {
-                let shared = to.shared();
-                let mut destination = shared.write(offset, bytes, stream)?;
+                let in_use = to.in_use();
+                let mut destination = in_use.write(offset, bytes, stream)?;
                 // SAFETY: the caller gives that many bytes.
                 let source = unsafe { host(from, "from")?.as_ref() };
                 let copied = destination.copy_from_slice(source);
@@ -203,8 +203,8 @@ pub unsafe extern "C" fn polydev_copy(
                 uploaded.map_err(Failure::from).and(settle(&to, offset, bytes))
             }
             (None, Some((from, offset))) => {
-                let shared = from.shared();
-                let source = shared.read(offset, bytes, stream)?;
+                let in_use = from.in_use();
+                let source = in_use.read(offset, bytes, stream)?;
                 // SAFETY: the caller gives that many bytes.
                 Ok(source.copy_to_slice(unsafe { host(to, "to")?.as_mut() })?)
             }

@@ -23,14 +23,14 @@ pub(crate) struct Registry {
     objects: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
     handles_given: usize,
     /// By their first address. They do not overlap.
-    places: BTreeMap<usize, Place>,
+    given_out: BTreeMap<usize, Addresses>,
     token_bytes_given: usize,
     pub(crate) strings: BTreeMap<String, CString>,
     pub(crate) log: Option<Sink>,
 }
 
 /// One copy of a memory, at addresses that were given out.
-struct Place {
+struct Addresses {
     end: usize,
     side: Side,
     memory: Weak<Memory>,
@@ -140,9 +140,9 @@ pub(crate) fn new_token(bytes: usize) -> Result<usize> {
 }
 
 impl Registry {
-    fn last_overlap(&self, addresses: &Range<usize>) -> Option<(usize, &Place)> {
-        let (&start, place) = self.places.range(..addresses.end).next_back()?;
-        (place.end > addresses.start).then_some((start, place))
+    fn last_overlap(&self, addresses: &Range<usize>) -> Option<(usize, &Addresses)> {
+        let (&start, entry) = self.given_out.range(..addresses.end).next_back()?;
+        (entry.end > addresses.start).then_some((start, entry))
     }
 
     /// Notes whose `addresses` are, and says whether it did. Memory that a caller has `lent` may be
@@ -158,16 +158,16 @@ impl Registry {
             if lent {
                 return false;
             }
-            self.places.remove(&start);
+            self.given_out.remove(&start);
         }
-        let place = Place { end: addresses.end, side, memory: Arc::downgrade(memory) };
-        self.places.insert(addresses.start, place);
+        let entry = Addresses { end: addresses.end, side, memory: Arc::downgrade(memory) };
+        self.given_out.insert(addresses.start, entry);
         true
     }
 
     pub(crate) fn disclaim(&mut self, start: usize, memory: &Memory) {
-        if self.places.get(&start).is_some_and(|it| std::ptr::eq(it.memory.as_ptr(), memory)) {
-            self.places.remove(&start);
+        if self.given_out.get(&start).is_some_and(|it| std::ptr::eq(it.memory.as_ptr(), memory)) {
+            self.given_out.remove(&start);
         }
     }
 }
@@ -175,6 +175,6 @@ impl Registry {
 /// The memory that `address` is in, which of its copies, and the offset.
 pub(crate) fn locate(address: usize) -> Option<(Arc<Memory>, Side, usize)> {
     let registry = read();
-    let (start, place) = registry.last_overlap(&(address..address.saturating_add(1)))?;
-    Some((place.memory.upgrade()?, place.side, address - start))
+    let (start, entry) = registry.last_overlap(&(address..address.saturating_add(1)))?;
+    Some((entry.memory.upgrade()?, entry.side, address - start))
 }

@@ -92,15 +92,15 @@ impl Memory {
     }
 
     #[inline]
-    pub(crate) fn shared(&self) -> Shared<'_> {
+    pub(crate) fn in_use(&self) -> InUse<'_> {
         let synced = self.synced.read().unwrap_or_else(PoisonError::into_inner);
-        Shared { memory: self, synced, side: None }
+        InUse { memory: self, synced, side: None }
     }
 
     /// For a call that uses only the copy on `side`.
     #[inline]
-    pub(crate) fn shared_on(&self, side: Side) -> Shared<'_> {
-        Shared { side: Some(side), ..self.shared() }
+    pub(crate) fn in_use_on(&self, side: Side) -> InUse<'_> {
+        InUse { side: Some(side), ..self.in_use() }
     }
 
     /// Runs a change that needs the memory to itself.
@@ -186,18 +186,18 @@ impl Memory {
         bytes: usize,
         access: Access,
     ) -> Result<*mut u8> {
-        let shared = self.shared_on(Side::Host);
+        let in_use = self.in_use_on(Side::Host);
         let address = match checked(access)? {
-            POLYDEV_READ => shared.read(offset, bytes, None)?.host()?.as_ptr().cast_mut(),
-            POLYDEV_OVERWRITE => shared.write(offset, bytes, None)?.host_overwrite()?.as_mut_ptr(),
-            _ => shared.write(offset, bytes, None)?.host_mut()?.as_mut_ptr(),
+            POLYDEV_READ => in_use.read(offset, bytes, None)?.host()?.as_ptr().cast_mut(),
+            POLYDEV_OVERWRITE => in_use.write(offset, bytes, None)?.host_overwrite()?.as_mut_ptr(),
+            _ => in_use.write(offset, bytes, None)?.host_mut()?.as_mut_ptr(),
         };
         if bytes == 0 {
             return Ok(std::ptr::null_mut());
         }
         if self.host.start.load(Acquire) == 0 {
-            shared.synced.keep_on_host();
-            self.claim(Side::Host, address.addr() - offset, shared.synced.capacity());
+            in_use.synced.keep_on_host();
+            self.claim(Side::Host, address.addr() - offset, in_use.synced.capacity());
         }
         Ok(address)
     }
@@ -209,13 +209,13 @@ impl Memory {
         bytes: usize,
         access: Access,
     ) -> Result<usize> {
-        let shared = self.shared_on(Side::Device);
-        let guard = shared.device(offset, bytes, access, None)?;
+        let in_use = self.in_use_on(Side::Device);
+        let guard = in_use.device(offset, bytes, access, None)?;
         if bytes == 0 {
             return Ok(0);
         }
         let watched = &self.watched[usize::from(access != POLYDEV_READ)];
-        let start = match self.device_start(&shared.synced, &guard, offset, watched.load(Relaxed)) {
+        let start = match self.device_start(&in_use.synced, &guard, offset, watched.load(Relaxed)) {
             Ok(start) => start,
             Err(failure) => {
                 guard.cancel();
@@ -226,7 +226,7 @@ impl Memory {
             // While a guard is out, each later access comes after all of its stream's work.
             std::mem::forget(guard);
         }
-        Ok(self.claim(Side::Device, start, shared.synced.capacity()) + offset)
+        Ok(self.claim(Side::Device, start, in_use.synced.capacity()) + offset)
     }
 
     /// The address or token of the whole device copy, whose bytes at `offset` are under `guard`.
@@ -270,20 +270,20 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         // On a failure, the producer's deleter is left to order itself after the producer's work.
-        let _ = self.follow_producer(&self.shared().synced);
+        let _ = self.follow_producer(&self.in_use().synced);
         self.disclaim(Side::Host);
         self.disclaim(Side::Device);
     }
 }
 
 /// A memory during one call.
-pub(crate) struct Shared<'a> {
+pub(crate) struct InUse<'a> {
     memory: &'a Memory,
     pub(crate) synced: RwLockReadGuard<'a, SyncedMemory<u8>>,
     side: Option<Side>,
 }
 
-impl Shared<'_> {
+impl InUse<'_> {
     #[inline]
     pub(crate) fn read<'a>(
         &'a self,

@@ -24,7 +24,7 @@ pub(crate) enum Kind {
 }
 
 /// One allocation. Queued work shares it, which is how an early free is noticed.
-pub(crate) struct Block {
+pub(crate) struct Allocation {
     pub(crate) kind: Kind,
     pub(crate) context: Handle,
     pub(crate) address: usize,
@@ -37,17 +37,17 @@ pub(crate) struct Block {
 /// Bytes that queued work reads or writes. Pageable host memory has no block.
 pub(crate) struct Span {
     pub(crate) bytes: usize,
-    pub(crate) block: Option<Arc<Block>>,
+    pub(crate) block: Option<Arc<Allocation>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Memory {
-    blocks: BTreeMap<usize, Arc<Block>>,
+    blocks: BTreeMap<usize, Arc<Allocation>>,
     device_addresses_used: usize,
 }
 
 impl Memory {
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &Allocation> {
         self.blocks.values().map(|block| &**block)
     }
 
@@ -65,7 +65,7 @@ impl Memory {
             // Against the guard page, so that a kernel's overrun faults.
             bytes += len.next_multiple_of(PAGE) - len.next_multiple_of(DEVICE_ALIGNMENT);
         }
-        let block = Block { kind, context, address, len, bytes, _mapping: Some(mapping) };
+        let block = Allocation { kind, context, address, len, bytes, _mapping: Some(mapping) };
         self.blocks.insert(address, Arc::new(block));
         Ok(address)
     }
@@ -77,7 +77,7 @@ impl Memory {
             return Err(HOST_MEMORY_ALREADY_REGISTERED.into());
         }
         let kind = Kind::Registered;
-        let block = Block { kind, context, address, len, bytes: address, _mapping: None };
+        let block = Allocation { kind, context, address, len, bytes: address, _mapping: None };
         self.blocks.insert(address, Arc::new(block));
         Ok(())
     }
@@ -96,7 +96,7 @@ impl Memory {
         self.take(kind, context, address)
     }
 
-    fn owned(&self, kind: Kind, context: Handle, address: usize) -> Outcome<&Arc<Block>> {
+    fn owned(&self, kind: Kind, context: Handle, address: usize) -> Outcome<&Arc<Allocation>> {
         let code =
             if kind == Kind::Registered { HOST_MEMORY_NOT_REGISTERED } else { INVALID_VALUE };
         let block = self.blocks.get(&address);
@@ -112,7 +112,7 @@ impl Memory {
         self.blocks.retain(|_, block| block.context != context);
     }
 
-    pub(crate) fn overlapping(&self, address: usize, len: usize) -> Option<&Arc<Block>> {
+    pub(crate) fn overlapping(&self, address: usize, len: usize) -> Option<&Arc<Allocation>> {
         let (_, block) = self.blocks.range(..address.saturating_add(len)).next_back()?;
         (address < block.address + block.len).then_some(block)
     }

@@ -13,7 +13,7 @@ use polydev_core::vendor::{
 use polydev_core::{Capability, Context, DeviceInfo, DeviceKind, Language, NativeMemory, Options};
 
 use super::machine::{Machine, Work};
-use super::memory::{Block, addresses, slice};
+use super::memory::{Allocation, addresses, slice};
 
 /// The device. Its clones share their queues and memory, so a test keeps one to steer it with.
 #[derive(Clone)]
@@ -133,7 +133,7 @@ impl Mock {
     fn allocate_on_device(&self, bytes: usize) -> DeviceResult<HostAllocation> {
         assert!(0 < bytes && bytes <= self.info.limits.max_buffer_bytes, "{bytes} bytes");
         let quota = self.info.memory_bytes.unwrap_or(usize::MAX);
-        Block::allocate(&self.machine, bytes, |state| &mut state.device_bytes, quota)
+        Allocation::allocate(&self.machine, bytes, |state| &mut state.device_bytes, quota)
     }
 }
 
@@ -142,7 +142,7 @@ fn index(queue: Queue<'_>) -> DeviceResult<usize> {
 }
 
 fn locate(region: Region<'_>, alignment: usize) -> DeviceResult<Range<usize>> {
-    let whole = &region.memory.get::<Block>()?.addresses;
+    let whole = &region.memory.get::<Allocation>()?.addresses;
     let fits = region.bytes > 0 && region.offset + region.bytes <= whole.len();
     assert!(fits, "{region:?} is empty, or beyond {} bytes", whole.len());
     assert!(region.offset.is_multiple_of(alignment), "{region:?} is not aligned to {alignment}");
@@ -190,7 +190,7 @@ impl Device for Mock {
 
     fn allocate_pinned(&self, bytes: usize) -> DeviceResult<HostAllocation> {
         self.needs(Capability::PinnedMemory);
-        Block::allocate(&self.machine, bytes, |state| &mut state.pinned_bytes, usize::MAX)
+        Allocation::allocate(&self.machine, bytes, |state| &mut state.pinned_bytes, usize::MAX)
     }
 
     fn allocate_unified(&self, bytes: usize) -> DeviceResult<HostAllocation> {
@@ -200,7 +200,7 @@ impl Device for Mock {
 
     unsafe fn register(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<Handle> {
         self.needs(Capability::HostRegister);
-        Ok(Block::borrow(&self.machine, addresses(host, bytes)))
+        Ok(Allocation::borrow(&self.machine, addresses(host, bytes)))
     }
 
     fn create_queue(&self) -> DeviceResult<Handle> {
@@ -289,7 +289,7 @@ impl Device for Mock {
     }
 
     fn export_memory(&self, memory: &Handle) -> DeviceResult<Native> {
-        Ok(Native::Address(memory.get::<Block>()?.addresses.start as u64))
+        Ok(Native::Address(memory.get::<Allocation>()?.addresses.start as u64))
     }
 
     fn export_queue(&self, queue: Queue<'_>) -> DeviceResult<Native> {
@@ -298,6 +298,6 @@ impl Device for Mock {
 
     unsafe fn import_memory(&self, memory: &Native, bytes: usize) -> DeviceResult<Handle> {
         let &Native::Address(start) = memory else { return Err(DeviceError::unsupported()) };
-        Ok(Block::borrow(&self.machine, start as usize..start as usize + bytes))
+        Ok(Allocation::borrow(&self.machine, start as usize..start as usize + bytes))
     }
 }

@@ -16,14 +16,14 @@ const FREED: u8 = 0xDD;
 /// Which quota an allocation counts against.
 pub(crate) type Account = fn(&mut State) -> &mut usize;
 
-pub(crate) struct Block {
+pub(crate) struct Allocation {
     pub(crate) addresses: Range<usize>,
     /// `None` for a caller's memory.
     storage: Option<(Pageable, Account)>,
     machine: Arc<Machine>,
 }
 
-impl Block {
+impl Allocation {
     pub(crate) fn allocate(
         machine: &Arc<Machine>,
         bytes: usize,
@@ -51,7 +51,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         let mut state = self.machine.lock();
         state.assert_unused(&self.addresses);

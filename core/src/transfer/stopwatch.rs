@@ -12,7 +12,7 @@ use crate::vendor::Handle;
 /// Timestamps are a scarce resource in some drivers, so the host waits once this many are out.
 const MOST_PENDING: usize = 256;
 
-pub(crate) struct Stopwatch {
+pub(super) struct Stopwatch {
     track: Track,
     /// One moment by both clocks. Without it, work is timed by the host's calls.
     epoch: Option<(Handle, Instant)>,
@@ -20,7 +20,7 @@ pub(crate) struct Stopwatch {
 }
 
 /// The moment before some work was queued.
-pub(crate) struct Lap {
+pub(super) struct Lap {
     called: Instant,
     stamp: Option<Handle>,
 }
@@ -46,7 +46,7 @@ impl Stopwatch {
         Self { track, epoch: epoch.flatten(), pending: Mutex::default() }
     }
 
-    pub(crate) fn start(&self, queues: &Queues, queue: QueueId) -> Lap {
+    pub(super) fn start(&self, queues: &Queues, queue: QueueId) -> Lap {
         Lap {
             stamp: self.epoch.as_ref().and_then(|_| stamp(queues, queue)),
             called: Instant::now(),
@@ -54,7 +54,7 @@ impl Stopwatch {
     }
 
     /// `event` describes the work that has been queued since `lap`.
-    pub(crate) fn stop(&self, queues: &Queues, queue: QueueId, lap: Lap, event: Value) {
+    pub(super) fn stop(&self, queues: &Queues, queue: QueueId, lap: Lap, event: Value) {
         let by_host = (lap.called, lap.called.elapsed());
         let stamps = lap.stamp.and_then(|start| Some([start, stamp(queues, queue)?]));
         let ticket = queues.issue(queue);

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 use std::sync::{Arc, Weak};
 
-use super::{Context, exit};
+use crate::error::Setback;
 use crate::queue::{Deferred, Queues};
 use crate::sync::Mutex;
-use crate::vendor::{Code, DeviceErrorKind, Handle};
-use crate::{Error, Language, Result};
+use crate::vendor::{Code, DeviceError, Handle};
+use crate::{Language, Result, process};
 
 /// How many programs are kept after their last kernel has gone, in case it is made again.
 const MOST_UNCLAIMED: usize = 64;
@@ -110,24 +110,21 @@ impl Programs {
     }
 
     /// Frees every program that no kernel claims.
-    pub(super) fn trim(&self, queues: &Queues) -> Result<()> {
+    pub(crate) fn trim(&self, queues: &Queues) -> Result<()> {
         self.shrink(queues, 0)
     }
 
     /// Frees the evicted programs whose work is known to have finished.
-    pub(super) fn collect(&self, queues: &Queues) {
+    pub(crate) fn collect(&self, queues: &Queues) {
         self.evicted.take_passed(queues);
     }
-}
 
-impl Context {
-    /// The program for `code`. The inner error says why the device cannot compile code of this kind
-    /// at all.
-    pub(crate) fn compile(
+    /// The program for `code`, which the driver is asked to compile only if it is not here.
+    pub(crate) fn get(
         &self,
-        kernel: &str,
+        queues: &Queues,
         code: &Code<'_>,
-    ) -> Result<Result<Compiled, String>> {
+    ) -> Result<Compiled, Setback<DeviceError>> {
         let key = Key {
             language: code.language.clone(),
             text: code.text.into(),
@@ -138,23 +135,12 @@ impl Context {
                 .map(|(id, value)| (id.clone(), value.to_bits()))
                 .collect(),
         };
-        let (programs, driver) = (&self.0.programs, &self.0.queues.driver);
-        if let Some(compiled) = programs.cache.lock().claim(&key) {
-            return Ok(Ok(compiled));
+        if let Some(compiled) = self.cache.lock().claim(&key) {
+            return Ok(compiled);
         }
-        programs.shrink(&self.0.queues, MOST_UNCLAIMED)?;
-        let compiled = driver.attempt("compiling", |device| device.compile(code))?;
-        exit::watch();
-        match compiled {
-            Ok(program) => Ok(Ok(programs.cache.lock().insert(key, program))),
-            Err(cause) => match cause.kind {
-                DeviceErrorKind::Unsupported => Ok(Err(cause.to_string())),
-                DeviceErrorKind::OutOfMemory => Err(self.out_of_memory(0, Some(cause))),
-                DeviceErrorKind::Compile => {
-                    Err(Error::Compile { kernel: kernel.into(), message: cause.message })
-                }
-                _ => Err(driver.error("compiling", cause)),
-            },
-        }
+        self.shrink(queues, MOST_UNCLAIMED)?;
+        let program = queues.driver.attempt("compiling", |device| device.compile(code));
+        process::watch_again();
+        Ok(self.cache.lock().insert(key, program?))
     }
 }

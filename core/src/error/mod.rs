@@ -1,8 +1,9 @@
 //! The error that users see.
 
-use bytesize::ByteSize;
+pub(crate) mod device;
 
-use crate::vendor::DeviceError;
+use bytesize::ByteSize;
+use device::DeviceError;
 
 /// A result with polydev's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -118,6 +119,38 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::InvalidArgument(message.into())
+    }
+}
+
+/// Why an attempt did not work, where its caller may know another way.
+pub(crate) enum Setback<Why> {
+    /// This way is closed, and the caller decides what that means.
+    Refused(Why),
+    /// No other way would help.
+    Failed(Error),
+}
+
+impl<Why> From<Error> for Setback<Why> {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl<Why> Setback<Why> {
+    /// The error, for a caller who knows no other way.
+    pub(crate) fn into_error(self, explain: impl FnOnce(Why) -> Error) -> Error {
+        match self {
+            Self::Refused(why) => explain(why),
+            Self::Failed(error) => error,
+        }
+    }
+
+    /// Puts a refusal in the caller's own terms, in which it may be final.
+    pub(crate) fn refine<New>(self, judge: impl FnOnce(Why) -> Setback<New>) -> Setback<New> {
+        match self {
+            Self::Refused(why) => judge(why),
+            Self::Failed(error) => Setback::Failed(error),
+        }
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::panic::Location;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::Context;
 use crate::Result;
+use crate::degrade::Degradations;
+use crate::stats::Counter;
 use crate::sync::{Mutex, yield_now};
 
 /// How long to keep trying memory whose lock another thread holds.
@@ -27,57 +28,62 @@ pub(crate) enum Spilled {
     InUse,
 }
 
-/// Memory that may be spilled, least recently used first.
-#[derive(Default)]
-pub(crate) struct IdleList(Mutex<(u64, ByLastUse)>);
+pub(crate) struct Spiller {
+    /// A clock, and the memory that may be spilled, least recently used first.
+    idle: Mutex<(u64, ByLastUse)>,
+    pub(crate) bytes: Counter,
+    degradations: Arc<Degradations>,
+}
 
 type ByLastUse = BTreeMap<NonZeroU64, Weak<dyn Spill>>;
 
-impl IdleList {
-    /// Moves memory from its `old` place to the end, and returns the new place.
+impl Spiller {
+    pub(super) fn new(degradations: Arc<Degradations>) -> Self {
+        Self { idle: Mutex::default(), bytes: Counter::default(), degradations }
+    }
+
+    /// Moves memory from its `old` turn to the end, and returns the new turn.
     pub(crate) fn touch(&self, old: Option<NonZeroU64>, memory: Weak<dyn Spill>) -> NonZeroU64 {
-        let (clock, list) = &mut *self.0.lock();
+        let (clock, list) = &mut *self.idle.lock();
         old.and_then(|old| list.remove(&old));
-        let place = NonZeroU64::MIN.saturating_add(*clock);
+        let turn = NonZeroU64::MIN.saturating_add(*clock);
         *clock += 1;
-        list.insert(place, memory);
-        place
+        list.insert(turn, memory);
+        turn
     }
 
-    pub(crate) fn remove(&self, place: NonZeroU64) {
-        self.0.lock().1.remove(&place);
+    pub(crate) fn remove(&self, turn: NonZeroU64) {
+        self.idle.lock().1.remove(&turn);
     }
 
-    fn after(&self, place: Option<NonZeroU64>) -> Option<(NonZeroU64, Weak<dyn Spill>)> {
-        let list = &self.0.lock().1;
-        let mut later = list.range((place.map_or(Unbounded, Excluded), Unbounded));
-        later.next().map(|(&place, memory)| (place, memory.clone()))
+    fn after(&self, turn: Option<NonZeroU64>) -> Option<(NonZeroU64, Weak<dyn Spill>)> {
+        let list = &self.idle.lock().1;
+        let mut later = list.range((turn.map_or(Unbounded, Excluded), Unbounded));
+        later.next().map(|(&turn, memory)| (turn, memory.clone()))
     }
-}
 
-impl Context {
     /// Spills the least recently used memory that is not in use, and says whether there was any.
     /// The trace blames `at`, the line that needs the room.
-    pub(crate) fn spill_one(&self, at: &'static Location) -> Result<bool> {
+    pub(super) fn spill_one(&self, at: &'static Location) -> Result<bool> {
         let began = Instant::now();
-        let (mut place, mut any_busy) = (None, false);
+        let (mut turn, mut any_busy) = (None, false);
         loop {
-            let Some((next, memory)) = self.0.idle.after(place) else {
+            let Some((next, memory)) = self.after(turn) else {
                 if !any_busy || began.elapsed() > PATIENCE {
                     return Ok(false);
                 }
-                (place, any_busy) = (None, false);
+                (turn, any_busy) = (None, false);
                 yield_now();
                 continue;
             };
-            place = Some(next);
+            turn = Some(next);
             // Memory that is being dropped will make room too.
             let Some(memory) = memory.upgrade() else { return Ok(true) };
             match memory.spill(at)? {
                 Spilled::Bytes(bytes) => {
-                    self.0.counters.spilled_bytes.add(bytes);
+                    self.bytes.add(bytes);
                     let fallback = "host memory for the least recently used data";
-                    self.0.degradations.note("device-memory", "", "the device is full", fallback);
+                    self.degradations.note("device-memory", "", "the device is full", fallback);
                     return Ok(true);
                 }
                 Spilled::Busy => any_busy = true,

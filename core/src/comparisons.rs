@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Context;
 use crate::sync::Mutex;
 
 /// The largest difference between a kernel's device and host versions, over all its launches.
@@ -68,21 +67,16 @@ impl Comparisons {
         }
         true
     }
-}
 
-impl Context {
-    /// For each kernel that `autocompare` has matched, the largest difference so far. Of more than
-    /// 1,024 kernels, those that differ least are left out.
-    pub fn comparisons(&self) -> Vec<Comparison> {
-        self.0.comparisons.0.lock().clone()
+    pub(crate) fn list(&self) -> Vec<Comparison> {
+        self.0.lock().clone()
     }
 
-    /// Adds one launch's result, and logs it if it is the kernel's first or worst.
-    pub(crate) fn record_comparison(&self, found: Comparison) {
-        if !self.0.comparisons.add(&found) {
-            return;
+    /// Adds one launch's result on `device`, and logs it if it is the kernel's first or worst.
+    pub(crate) fn record(&self, device: &str, found: &Comparison) {
+        if self.add(found) {
+            let level = if found.difference == 0.0 { log::Level::Info } else { log::Level::Warn };
+            log::log!(target: "polydev", level, "{device}: {found}");
         }
-        let level = if found.difference == 0.0 { log::Level::Info } else { log::Level::Warn };
-        log::log!(target: "polydev", level, "{}: {found}", self.0.queues.driver.id);
     }
 }

@@ -1,7 +1,7 @@
 //! The commands whose outcome nobody has seen yet.
 //!
 //! A driver may fail one command and complete the next, so a fence's own event proves nothing
-//! about earlier work. Every command stays here until it is known to have succeeded. One ledger
+//! about earlier work. Every command stays here until it is known to have succeeded. One list
 //! serves all queues, because work on one may have waited for failed work on another.
 
 use std::collections::VecDeque;
@@ -18,7 +18,7 @@ use crate::object::lock;
 const SWEEP_EVERY: u32 = 256;
 
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<State>);
+pub(crate) struct Unconfirmed(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -28,7 +28,7 @@ struct State {
     failure: Option<cl_int>,
 }
 
-impl Ledger {
+impl Unconfirmed {
     pub(crate) fn record(&self, queue: cl_command_queue, event: Arc<Event>) {
         let mut state = lock(&self.0);
         match state.queues.iter_mut().find(|(address, _)| *address == queue.addr()) {
