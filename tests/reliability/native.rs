@@ -142,6 +142,45 @@ fn borrowed_host_memory_is_read_after_the_programs_own_copy() {
 }
 
 #[test]
+fn borrowed_host_memory_is_read_and_given_back_after_the_device_is_lost() {
+    let faults = Faults::new();
+    let device = faults.wrap(Box::new(Mock::discrete()) as Box<dyn Device>);
+    let (context, owner) = (Context::new(device, &Options::default()).unwrap(), Arc::new(()));
+    let borrow = |own: &mut [u8; 4]| {
+        let mut memory = SyncedMemory::<u8>::new(&context, 4).unwrap();
+        // SAFETY: the array outlives the memory.
+        unsafe { memory.borrow_host(NonNull::from(own).cast(), owner.clone()) }.unwrap();
+        memory
+    };
+    let (mut first, mut second) = ([7; 4], [7; 4]);
+    let before = borrow(&mut first);
+    faults.inject_at(0, Fault::Lost);
+    context.synchronize().unwrap_err();
+    for memory in [before, borrow(&mut second)] {
+        assert_eq!(memory.to_vec().unwrap(), [7; 4]);
+    }
+    assert_eq!(Arc::strong_count(&owner), 1);
+}
+
+#[test]
+fn accesses_that_queue_nothing_do_not_count_as_work() {
+    let (mock, mut options) = (Mock::discrete(), Options::default());
+    options.timeout = Duration::from_secs(1);
+    let context = mock.open(&options);
+    let [mut watched, mut other] = [(); 2].map(|()| SyncedMemory::new(&context, LEN).unwrap());
+    kept_address(&mut watched);
+    watched.host().unwrap();
+    context.synchronize().unwrap();
+    watched.host().unwrap();
+    assert!(context.default_stream().is_idle().unwrap());
+
+    mock.hold(true);
+    (0..40_000).for_each(|_| assert_eq!(watched.host().unwrap()[0], 0));
+    other.fill(1).unwrap();
+    mock.hold(false);
+}
+
+#[test]
 fn a_stream_is_not_idle_under_the_programs_own_work() {
     on_each_mock(|mock, context| {
         for stream in [context.default_stream(), context.stream().unwrap()] {

@@ -16,11 +16,11 @@ pub(crate) use deferred::Deferred;
 pub(crate) use ticket::{QueueId, Ticket, Tickets};
 use timeline::Timeline;
 
-use crate::Result;
 use crate::driver::Driver;
 use crate::sync::Mutex;
 use crate::trace::Track;
 use crate::vendor::{DeviceError, DeviceErrorKind, Native, Queue};
+use crate::{Error, Result};
 
 /// Streams beyond this many share queues.
 const MOST_QUEUES: usize = 32;
@@ -92,6 +92,15 @@ impl Queues {
     /// A ticket for work that has just been put on `queue`.
     #[inline]
     pub(crate) fn issue(&self, queue: QueueId) -> Ticket {
+        let timeline = self.timeline(queue);
+        let number = timeline.issue();
+        timeline.last_work.store(number, Relaxed);
+        Ticket { queue, number }
+    }
+
+    /// A ticket for whatever the caller's own driver calls have put on `queue`, which may be nothing.
+    #[inline]
+    pub(crate) fn issue_native(&self, queue: QueueId) -> Ticket {
         Ticket { queue, number: self.timeline(queue).issue() }
     }
 
@@ -110,13 +119,13 @@ impl Queues {
 
     /// A ticket for everything on `queue`, the caller's own work included.
     pub(crate) fn everything(&self, queue: QueueId) -> Ticket {
-        if self.is_shared(queue) { self.issue(queue) } else { self.latest(queue) }
+        if self.is_shared(queue) { self.issue_native(queue) } else { self.latest(queue) }
     }
 
     /// Tickets for the caller's own work so far, on every queue whose handle the caller has.
     pub(crate) fn native_work(&self) -> Tickets {
         let exported = self.all().filter(|&queue| self.timeline(queue).exported.load(Relaxed));
-        exported.map(|queue| self.issue(queue)).collect()
+        exported.map(|queue| self.issue_native(queue)).collect()
     }
 
     /// Tickets for the core's own work so far, on every queue.
@@ -138,19 +147,22 @@ impl Queues {
     /// Call before adding work to `queue`. It waits if the host is too far ahead of the device.
     #[inline]
     pub(crate) fn keep_pace(&self, queue: QueueId) -> Result<()> {
-        let timeline = self.timeline(queue);
-        if timeline.issued() < timeline.paced.load(Relaxed) + FENCE_EVERY {
-            return Ok(());
-        }
-        self.catch_up(self.latest(queue))
+        // Threads that race lose a count, which costs less than an atomic addition.
+        let unpaced = &self.timeline(queue).unpaced;
+        let count = unpaced.load(Relaxed) + 1;
+        unpaced.store(count % FENCE_EVERY, Relaxed);
+        if count < FENCE_EVERY { Ok(()) } else { self.catch_up(self.latest(queue)) }
     }
 
     #[cold]
     fn catch_up(&self, latest: Ticket) -> Result<()> {
         self.start(latest)?;
-        self.wait(Ticket { number: latest.number.saturating_sub(MOST_UNFINISHED), ..latest })?;
-        self.timeline(latest.queue).paced.fetch_max(latest.number, Relaxed);
-        Ok(())
+        let mut milestones = self.timeline(latest.queue).milestones.lock();
+        milestones.push_back(latest.number);
+        let is_far_ahead = milestones.len() as u64 > MOST_UNFINISHED / FENCE_EVERY;
+        let oldest = milestones.pop_front_if(|_| is_far_ahead);
+        drop(milestones);
+        oldest.map_or(Ok(()), |number| self.wait(Ticket { number, ..latest }))
     }
 
     /// Starts the work up to `ticket` and fences it, so that a wait for it will not take in later
@@ -176,18 +188,18 @@ impl Queues {
 
     /// Whether everything on `queue` has finished, the caller's own work included.
     pub(crate) fn is_idle(&self, queue: QueueId) -> Result<bool> {
+        let timeline = self.timeline(queue);
         // This covers the fence of an earlier call too, so a loop that polls adds only one.
-        if !self.poll(self.latest(queue))? {
+        if !self.poll(Ticket { queue, number: timeline.last_work.load(Relaxed) })? {
             return Ok(false);
         } else if !self.is_shared(queue) {
-            return Ok(true);
+            return self.poll(self.latest(queue));
         }
-        let timeline = self.timeline(queue);
         let asked = self.driver.optional("polling", |it| it.queue_is_idle(timeline.queue()))?;
         if let Some(idle) = asked {
             return Ok(idle);
         }
-        let mark = timeline.mark(&self.driver, timeline.issue())?;
+        let mark = timeline.mark(&self.driver, self.issue(queue).number)?;
         timeline.reach(&self.driver, &mark, IDLE_GRACE)
     }
 
@@ -205,6 +217,15 @@ impl Queues {
     /// Waits where failing means a leak. The second try rides out one passing fault.
     pub(crate) fn wait_twice(&self, ticket: Ticket) -> Result<()> {
         self.wait(ticket).or_else(|_| self.wait(ticket))
+    }
+
+    /// Waits for the caller's own work. That is the caller's concern once the device is lost, so
+    /// that their memory can still be read and given back.
+    pub(crate) fn wait_native(&self, tickets: &Tickets) -> Result<()> {
+        match tickets.iter().try_for_each(|ticket| self.wait_twice(ticket)) {
+            Err(Error::DeviceLost { .. }) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn wait_within(&self, ticket: Ticket, timeout: Duration) -> Result<()> {

@@ -26,8 +26,12 @@ pub(super) struct Timeline {
     handle: Option<Handle>,
     issued: AtomicU64,
     passed: AtomicU64,
-    /// How many tickets had been issued when the backlog was last checked.
-    pub(super) paced: AtomicU64,
+    /// The latest ticket that has work of the core's behind it.
+    pub(super) last_work: AtomicU64,
+    /// How much work has been added since the last of `milestones`.
+    pub(super) unpaced: AtomicU64,
+    /// Tickets at even steps through the latest work, oldest first.
+    pub(super) milestones: Mutex<VecDeque<u64>>,
     /// For each other queue, the latest of its tickets that this one is ordered after.
     pub(super) follows: [AtomicU64; MOST_QUEUES],
     /// The caller has the driver's queue, and may put work on it that has no ticket.

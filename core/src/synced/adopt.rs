@@ -20,9 +20,9 @@ use crate::{Context, DeviceBuffer, Error, Result};
 struct Importer(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>);
 
 impl Lender for Importer {
-    fn take_back(self: Box<Self>, queues: &Queues, span: &Span, mut tickets: Tickets) {
-        tickets.add_all(&queues.native_work());
-        if tickets.iter().try_for_each(|ticket| queues.wait_twice(ticket)).is_err() {
+    fn take_back(self: Box<Self>, queues: &Queues, span: &Span, tickets: Tickets) {
+        let waited = tickets.iter().try_for_each(|ticket| queues.wait_twice(ticket));
+        if waited.and_then(|()| queues.wait_native(&queues.native_work())).is_err() {
             std::mem::forget((self, span.clone()));
         }
     }
@@ -145,7 +145,7 @@ impl<T: Pod> SyncedMemory<T> {
         let mut buffer = DeviceBuffer::lent(context, span, Box::new(Importer(Box::new(owner))));
         buffer.initialised = true;
         buffer.writes = queues.native_work();
-        buffer.end(queues.issue(QueueId::DEFAULT), true);
+        buffer.end(queues.issue_native(QueueId::DEFAULT), true);
         self.keep_on_device();
         self.install_device(buffer)?;
         self.cell.lock()?.exposure.device_is_known = true;

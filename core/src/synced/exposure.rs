@@ -48,7 +48,7 @@ impl Exposure {
             self.open.retain(|guards| guards.count > 0);
         }
         if let Some(device) = &mut state.device {
-            device.end(queues.issue(queue), writes);
+            device.end(queues.issue_native(queue), writes);
         }
     }
 
@@ -62,7 +62,7 @@ impl Exposure {
     pub(super) fn before_access(&self, state: &mut State, queues: &Queues) {
         for guards in &self.open {
             if let Some(device) = &mut state.device {
-                device.end(queues.issue(guards.queue), guards.writes);
+                device.end(queues.issue_native(guards.queue), guards.writes);
             }
         }
     }

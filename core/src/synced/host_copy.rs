@@ -132,20 +132,22 @@ impl HostCopy {
         Ok(())
     }
 
-    /// Frees the memory once the copies behind `tickets` have finished.
-    pub(super) fn release(self, pool: &HostPool, tickets: Tickets) {
+    /// Frees the memory once the copies behind `tickets` have finished, and the caller's `native` work.
+    pub(super) fn release(self, pool: &HostPool, mut tickets: Tickets, native: &Tickets) {
         let Self { bytes, registration, owner, .. } = self;
         if registration.is_some() {
             pool.registered_bytes.subtract(bytes);
         }
+        if let Owner::Borrowed(owner) = owner {
+            let waited = tickets.iter().try_for_each(|ticket| pool.queues.wait_twice(ticket));
+            return match waited.and_then(|()| pool.queues.wait_native(native)) {
+                Ok(()) => drop((registration, owner)),
+                Err(_) => std::mem::forget((registration, owner)),
+            };
+        }
+        tickets.add_all(native);
         match (owner, registration) {
             (Owner::Pool(buffer), None) => pool.free(buffer, tickets),
-            (Owner::Borrowed(owner), registration) => {
-                if tickets.iter().try_for_each(|ticket| pool.queues.wait_twice(ticket)).is_err() {
-                    return std::mem::forget((registration, owner));
-                }
-                drop((registration, owner));
-            }
             (Owner::Adopted(owner), registration) => {
                 pool.discard((registration, owner), bytes, tickets)
             }

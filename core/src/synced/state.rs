@@ -67,12 +67,23 @@ pub(super) struct State {
     pub(super) alignment: usize,
     uploads: UnderWay,
     downloads: UnderWay,
+    /// The caller's own work, which may read or write any of the host copy.
+    native: Tickets,
 }
 
 impl State {
     pub(super) fn new(capacity: usize, alignment: usize) -> Self {
-        let (coherence, uploads, downloads) = Default::default();
-        Self { coherence, host: None, device: None, capacity, alignment, uploads, downloads }
+        let (coherence, uploads, downloads, native) = Default::default();
+        Self {
+            coherence,
+            host: None,
+            device: None,
+            capacity,
+            alignment,
+            uploads,
+            downloads,
+            native,
+        }
     }
 
     #[inline]
@@ -89,6 +100,7 @@ impl State {
                 .is_none_or(|device| device.reads.is_empty() && device.writes.is_empty())
         };
         self.host.is_some()
+            && self.native.is_empty()
             && !self.coherence.is_stale(Side::Host, range)
             && !self.downloads.ranges.overlaps(range)
             && (!access.writes()
@@ -104,6 +116,7 @@ impl State {
         access: Access,
     ) -> Result<()> {
         let queues = lane.queues();
+        self.finish_native(queues)?;
         if access.reads() {
             self.pull(context, lane, range)?;
         } else if self.host.is_none() {
@@ -133,6 +146,7 @@ impl State {
         lane: &Lane<'_>,
         range: &Range<usize>,
     ) -> Result<()> {
+        self.finish_native(lane.queues())?;
         let stale = self.coherence.stale(Side::Host, range);
         // A buffer whose first write failed is stale on the host, but holds a former owner's bytes.
         let unzeroed = self.host.is_none()
@@ -247,6 +261,7 @@ impl State {
 
     /// Starts uploading the parts of `range` that are stale on the device.
     fn push(&mut self, lane: &Lane<'_>, range: &Range<usize>) -> Result<()> {
+        self.finish_native(lane.queues())?;
         let (Some(host), Some(device)) = (&self.host, &mut self.device) else { return Ok(()) };
         for piece in self.coherence.stale(Side::Device, range) {
             if !host.is_unified() {
@@ -270,15 +285,20 @@ impl State {
         if self.host.is_none() || self.capacity == 0 || tickets.is_empty() {
             return;
         }
-        self.downloads.add(0..self.capacity, tickets);
+        self.native.add_all(tickets);
         let unified = self.is_unified();
         if let Some(device) = self.device.as_mut().filter(|_| unified) {
             device.writes.add_all(tickets);
         }
     }
 
+    fn finish_native(&mut self, queues: &Queues) -> Result<()> {
+        queues.wait_native(&self.native).map(|()| self.native.clear())
+    }
+
     /// Waits until no transfer uses the host copy.
     pub(super) fn finish_transfers(&mut self, queues: &Queues) -> Result<()> {
+        self.finish_native(queues)?;
         self.uploads.clear(queues, &(0..usize::MAX))?;
         self.downloads.clear(queues, &(0..usize::MAX))
     }
@@ -286,8 +306,9 @@ impl State {
     pub(super) fn release_host(&mut self, pool: &HostPool) {
         let mut tickets = std::mem::take(&mut self.uploads).tickets;
         tickets.add_all(&std::mem::take(&mut self.downloads).tickets);
+        let native = std::mem::take(&mut self.native);
         match self.host.take() {
-            Some(host) if !host.is_unified() => host.release(pool, tickets),
+            Some(host) if !host.is_unified() => host.release(pool, tickets, &native),
             _ => {}
         }
     }
