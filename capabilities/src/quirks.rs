@@ -13,6 +13,8 @@ struct Quirk {
     overcommits: bool,
     /// See [`DeviceInfo::max_branch_depth`].
     max_branch_depth: u32,
+    /// See [`DeviceInfo::max_loop_turns`].
+    max_loop_turns: u64,
     reason: &'static str,
     source: &'static str,
 }
@@ -24,6 +26,7 @@ const SOUND: Quirk = Quirk {
     lacks: &[],
     overcommits: false,
     max_branch_depth: u32::MAX,
+    max_loop_turns: u64::MAX,
     reason: "",
     source: "",
 };
@@ -61,6 +64,14 @@ const QUIRKS: &[Quirk] = &[
         source: "seen on Mesa 22.3.6 and 26.2.3",
         ..SOUND
     },
+    Quirk {
+        backend: "wgpu",
+        driver: "llvmpipe mesa 22.",
+        max_loop_turns: 65_535,
+        reason: "lavapipe cuts an invocation's loops short once they have made 65,535 turns in all",
+        source: "seen on Mesa 22.3.6, and not on 26.2.3",
+        ..SOUND
+    },
 ];
 
 impl DeviceInfo {
@@ -72,6 +83,11 @@ impl DeviceInfo {
     /// The deepest nesting of a shader's branches that its driver compiles correctly.
     pub fn max_branch_depth(&self) -> u32 {
         rows_for(QUIRKS, self).into_iter().map(|it| it.max_branch_depth).fold(u32::MAX, u32::min)
+    }
+
+    /// How many turns one invocation's loops may make in all, before its driver cuts them short.
+    pub fn max_loop_turns(&self) -> u64 {
+        rows_for(QUIRKS, self).into_iter().map(|it| it.max_loop_turns).fold(u64::MAX, u64::min)
     }
 }
 

@@ -1,4 +1,5 @@
-//! lavapipe ignores the conditions of deeply nested branches, so such a shader must not reach it.
+//! lavapipe ignores the conditions of deeply nested branches, and cuts long loops short. Such a
+//! shader must not reach it.
 
 use polydev::{Error, Kernel, SyncedMemory};
 use polydev_test_support::open;
@@ -44,6 +45,29 @@ fn many_branches_give_the_right_result_or_a_refusal() {
                 }
                 Err(error) => panic!("{error}"),
             }
+        }
+    }
+}
+
+#[test]
+fn a_long_loop_gives_the_right_result_or_a_refusal() {
+    let Some(ctx) = open("wgpu", &[]) else { return };
+    for (outer, inner) in [(1, 65_000), (1, 70_000), (300, 300)] {
+        let kernel = Kernel::new("count").wgsl(format!(
+            "@group(0) @binding(0) var<storage, read_write> x: atomic<u32>;
+             @compute @workgroup_size(1) fn main() {{
+                 for (var j = 0; j < {outer}; j++) {{
+                     for (var k = 0; k < {inner}; k++) {{ atomicAdd(&x, 1); }}
+                 }}
+             }}"
+        ));
+        let mut x = SyncedMemory::<u32>::new(&ctx, 1).unwrap();
+        match ctx.launch(&kernel).read_write(&mut x).run(1) {
+            Ok(()) => assert_eq!(x.to_vec().unwrap(), [outer * inner]),
+            Err(Error::Unsupported { reason, .. }) => {
+                assert!(outer * inner > 65_535 && reason.contains("beyond 65535"), "{reason}");
+            }
+            Err(error) => panic!("{error}"),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! naga and the drivers' compilers recurse as deeply as a shader nests, and inline every call. A
 //! stack that overflows ends the process, so these are checked before either sees the shader.
 
-use naga::{Block, Function, Module, Span, Statement, TypeInner};
+use naga::{Arena, Block, Expression, Function, Module, Span, Statement, TypeInner};
 
 use crate::Error;
 use crate::analysis::children;
@@ -16,7 +16,7 @@ const MOST_ELSES: usize = 2048;
 const MOST_DECLARATIONS: usize = 32 << 10;
 /// Of types, and of calls.
 const DEEPEST: usize = 255;
-/// With every call inlined.
+/// With every call inlined, and with statements counted too. It also bounds one value's parts.
 const MOST_EXPRESSIONS: usize = 1 << 20;
 
 /// What has been seen inside one pair of brackets or braces.
@@ -131,9 +131,11 @@ pub(crate) fn check_module(module: &Module, source: &str) -> Result<(), Error> {
         }
     }
 
+    let constants = count_parts(&module.global_expressions, None, module, source)?;
     let mut callees = Vec::new();
     let entries = module.entry_points.iter().map(|entry| &entry.function);
     for function in module.functions.iter().map(|(_, function)| function).chain(entries) {
+        count_parts(&function.expressions, Some(&constants), module, source)?;
         let inlined @ Inlined { depth, expressions } = Inlined::of(function, &callees);
         callees.push(inlined);
         let fault = if depth > DEEPEST {
@@ -153,6 +155,33 @@ pub(crate) fn check_module(module: &Module, source: &str) -> Result<(), Error> {
     Ok(())
 }
 
+/// How many parts each value has once it is written out. A few lines can double one many times.
+/// `constants` has the answer for the module's own expressions, unless these are they.
+fn count_parts(
+    expressions: &Arena<Expression>,
+    constants: Option<&[usize]>,
+    module: &Module,
+    source: &str,
+) -> Result<Vec<usize>, Error> {
+    let mut counts = Vec::new();
+    for (handle, expression) in expressions.iter() {
+        let parts = match expression {
+            Expression::Compose { components, .. } => {
+                components.iter().map(|part| counts[part.index()]).sum()
+            }
+            &Expression::Constant(constant) => {
+                constants.unwrap_or(&counts)[module.constants[constant].init.index()]
+            }
+            _ => 1,
+        };
+        if *counts.push_mut(parts) > MOST_EXPRESSIONS {
+            let message = format!("a value has over {MOST_EXPRESSIONS} parts; keep it in a buffer");
+            return Err(Error::at(message, expressions.get_span(handle), source));
+        }
+    }
+    Ok(counts)
+}
+
 /// A function with all that it calls.
 #[derive(Clone, Copy)]
 struct Inlined {
@@ -168,6 +197,7 @@ impl Inlined {
     }
 
     fn add_calls(&mut self, block: &Block, callees: &[Self]) {
+        self.expressions = self.expressions.saturating_add(block.len());
         for statement in block {
             if let Statement::Call { function, .. } = statement {
                 let callee = callees[function.index()];

@@ -8,7 +8,7 @@ use naga::compact::{KeepUnused, compact};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, Module, Override, ShaderStage};
 
-use crate::analysis::depth;
+use crate::analysis::{depth, turns};
 use crate::error::with_causes;
 use crate::{Binding, Dialect, Error, Needs, Translation, binding, limits, writer};
 
@@ -24,6 +24,7 @@ pub struct Shader {
     bindings: Vec<Binding>,
     needs: Needs,
     branch_depth: u32,
+    loop_turns: u64,
 }
 
 impl Shader {
@@ -57,7 +58,8 @@ impl Shader {
             compact(&mut module, KeepUnused::No);
             let info = validate(&module, source)?;
             let (needs, branch_depth) = (Needs::of(&module, &info), depth::of(&module));
-            Ok(Self { source: source.to_owned(), module, info, bindings, needs, branch_depth })
+            let (source, loop_turns) = (source.to_owned(), turns::of(&module));
+            Ok(Self { source, module, info, bindings, needs, branch_depth, loop_turns })
         })
     }
 
@@ -96,6 +98,12 @@ impl Shader {
     /// `case` and each early exit counts as a level.
     pub fn branch_depth(&self) -> u32 {
         self.branch_depth
+    }
+
+    /// How many turns an invocation's loops are sure to make. Only `for` loops with constant bounds
+    /// and no other way out count.
+    pub fn loop_turns(&self) -> u64 {
+        self.loop_turns
     }
 
     /// The IR of the one entry point, for the wgpu backend. It changes with naga's version.

@@ -13,7 +13,7 @@ use crate::pool::Full;
 use crate::programs::Compiled;
 use crate::sync::Mutex;
 use crate::vendor::{Code, DeviceErrorKind};
-use crate::{Capability, Context, Error, Language, Limits, Result};
+use crate::{Capability, Context, DeviceInfo, Error, Language, Limits, Result};
 
 /// How a compiled program takes its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -227,13 +227,8 @@ impl Kernel {
         if let Some(why) = workgroup.and_then(|size| misfit(size, shared_bytes, limits)) {
             return Err(Setback::Refused(why));
         }
-        let (depth, most) =
-            (shader.map_or(0, Shader::branch_depth), context.info().max_branch_depth());
-        if depth > most {
-            return Err(Setback::Refused(format!(
-                "its branches nest {depth} deep, and this driver gives wrong results beyond {most}; \
-                 each `else if`, `case` and early exit counts as a level, so use a table or split them"
-            )));
+        if let Some(why) = shader.and_then(|shader| miscompiled(shader, context.info())) {
+            return Err(Setback::Refused(why));
         }
         let program =
             context.kernels().programs.get(context.queues(), code).map_err(|setback| {
@@ -299,5 +294,24 @@ impl Version {
             return None;
         };
         Some(Obstacle::new(reason))
+    }
+}
+
+/// Why the driver is known to give wrong results for a shader, if it is.
+fn miscompiled(shader: &Shader, info: &DeviceInfo) -> Option<String> {
+    let (depth, deepest) = (shader.branch_depth(), info.max_branch_depth());
+    let (turns, most) = (shader.loop_turns(), info.max_loop_turns());
+    if depth > deepest {
+        Some(format!(
+            "its branches nest {depth} deep, and this driver gives wrong results beyond {deepest}; \
+             each `else if`, `case` and early exit counts as a level, so use a table or split them"
+        ))
+    } else if turns > most {
+        Some(format!(
+            "its loops make {turns} turns, and this driver gives wrong results beyond {most}; \
+             spread them over more invocations"
+        ))
+    } else {
+        None
     }
 }

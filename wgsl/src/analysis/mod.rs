@@ -5,6 +5,7 @@ pub(crate) mod depth;
 pub(crate) mod stack;
 pub(crate) mod support;
 pub(crate) mod termination;
+pub(crate) mod turns;
 mod uniformity;
 
 use naga::valid::FunctionInfo;

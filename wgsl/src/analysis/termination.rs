@@ -21,6 +21,19 @@ pub(crate) fn needs_guard(
     !waits_on_every_turn(body) && counted != Some(true)
 }
 
+/// The variable of a loop that counts up to a constant, with that end and its step.
+pub(super) fn counter(
+    module: &Module,
+    function: &Function,
+    body: &Block,
+    continuing: &Block,
+) -> Option<(Handle<LocalVariable>, i64, i64)> {
+    let it = Loop { module, function, body, continuing };
+    let (test, update) = it.counts_to_its_end()?.then(|| it.test().zip(it.update()))??;
+    let end = test.operand? + i64::from(test.op == BinaryOperator::LessEqual);
+    (update.op == BinaryOperator::Add).then_some((test.variable, end, update.operand?))
+}
+
 /// The value of an integer literal or constant.
 pub(crate) fn integer(
     module: &Module,

@@ -29,6 +29,15 @@ fn nested(kind: &str, count: usize) -> String {
             let functions = chain(count, |k| format!("fn f{}() {{ f{k}(); f{k}(); }}", k + 1));
             module(&format!("fn f0() {{}} {functions}"), &format!("f{count}();"))
         }
+        "expressions that are statements" => {
+            let functions = chain(count, |k| format!("fn f{}() {{ f{k}(); f{k}(); }}", k + 1));
+            let first = format!("fn f0() {{ {} }}", "workgroupBarrier();".repeat(1000));
+            module(&(first + &functions), &format!("f{count}();"))
+        }
+        "parts" => {
+            let doubled = chain(count, |k| format!("const c{} = array(c{k}, c{k});", k + 1));
+            module(&format!("const c0 = array(1u, 2u); {doubled}"), "")
+        }
         "declarations" => module(&chain(count, |k| format!("alias A{k} = u32;")), ""),
         _ => module("", &" ".repeat(count)),
     }
@@ -43,6 +52,8 @@ fn each_limit_takes_what_is_within_it_and_names_what_is_beyond() {
         ("calls", 255, 256),
         ("types", 255, 256),
         ("expressions", 10, 60),
+        ("expressions that are statements", 4, 12),
+        ("parts", 10, 26),
         ("declarations", 1000, 33_000),
         ("MiB", 4_000_000, 4 << 20),
     ] {
@@ -73,5 +84,23 @@ fn arms_exits_and_calls_add_to_the_depth_of_branches() {
         ("loop { if i == 0 { break; } if i == 1 { break; } } if i == 2 {}", 3),
     ] {
         assert_eq!(shader(leaves, body).branch_depth(), depth, "{body}");
+    }
+}
+
+#[test]
+fn only_turns_that_are_sure_are_counted() {
+    let hundred = "fn hundred() { for (var k = 0; k < 100; k++) {} }";
+    for (body, turns) in [
+        ("for (var j = 10u; j <= 1000; j += 2) {}", 496),
+        ("for (var j = 0; j < 300; j++) { for (var k = 0; k < 300; k++) {} }", 90_300),
+        ("hundred(); for (var j = 0; j < 4; j++) { hundred(); }", 500),
+        ("for (var j = 0u; j < i; j++) { hundred(); }", 0),
+        ("for (var j = i; j < 1000; j++) {}", 0),
+        ("for (var j = 0u; j < 1000; j++) { if j == i { break; } }", 0),
+        ("for (var j = 0u; j < 1000; j++) { j += i; }", 0),
+        ("var j = 0u; j = i; for (; j < 1000; j++) {}", 0),
+        ("if i == 0 { hundred(); }", 0),
+    ] {
+        assert_eq!(shader(hundred, body).loop_turns(), turns, "{body}");
     }
 }
