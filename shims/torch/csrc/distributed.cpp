@@ -18,11 +18,17 @@ thread_local bool delivering = false;
 /// while kernels may use the rest of a storage.
 class Exchange {
  public:
+  explicit Exchange(bool receives) : receives(receives) {}
+
+  /// A receive does not say when it has finished, so only a change in its bytes tells.
+  const bool receives;
+
   Tensor send(const Tensor& tensor, bool written) {
     if (!on_polydev(tensor)) return tensor;
     Tensor copy = host_view(tensor, Access::Read).clone(at::MemoryFormat::Contiguous);
     bool lands = written && tensor.numel() != 0;
-    pairs_.push_back({tensor, copy, lands ? region_of(tensor, Access::Read) : Region{}});
+    pairs_.push_back({tensor, copy, lands ? region_of(tensor, Access::Read) : Region{},
+                      receives ? copy.clone() : Tensor()});
     return copy;
   }
 
@@ -52,7 +58,12 @@ class Exchange {
     delivering = true;
     auto done = c10::make_scope_exit([] { delivering = false; });
     for (const Pair& pair : pairs_) {
-      if (pair.written.block) host_view(pair.original, Access::Overwrite).copy_(pair.copy);
+      if (!pair.written.block) continue;
+      if (!receives) {
+        host_view(pair.original, Access::Overwrite).copy_(pair.copy);
+      } else if (std::memcmp(pair.seen.data_ptr(), pair.copy.data_ptr(), pair.copy.nbytes()) != 0) {
+        host_view(pair.original, Access::Overwrite).copy_(pair.seen.copy_(pair.copy));
+      }
     }
     finished_ = last;
   }
@@ -65,6 +76,8 @@ class Exchange {
     Tensor original, copy;
     /// It has no block if the collective only reads the tensor.
     Region written;
+    /// For a receive, what the copy held when it was last delivered.
+    Tensor seen;
   };
 
   std::vector<Pair> pairs_;
@@ -75,13 +88,11 @@ class Exchange {
 /// The collectives that nobody has waited for. On the CPU their results appear all the same.
 class Unwaited {
  public:
-  /// A receive does not say that it has finished until it is waited for, and is cancelled with its
-  /// last reference. So it is watched only while the caller holds it.
-  void add(const c10::intrusive_ptr<c10d::Work>& work, std::shared_ptr<Exchange> exchange,
-           bool receives) {
+  /// A receive is cancelled with its last reference, so it is watched only while the caller holds it.
+  void add(const c10::intrusive_ptr<c10d::Work>& work, std::shared_ptr<Exchange> exchange) {
     for (const Entry& entry : entries()) entry.update(/*is_needed=*/false);
     std::lock_guard lock(mutex_);
-    entries_.push_back({std::move(exchange), receives ? nullptr : work, Weak(work)});
+    entries_.push_back({exchange, exchange->receives ? nullptr : work, Weak(work)});
     before_use = [](const Region& region) { forever<Unwaited>().deliver_to(region); };
   }
 
@@ -177,7 +188,7 @@ class Work final : public c10d::Work {
 
 void collective(const c10::OperatorHandle& op, Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
-  auto exchange = std::make_shared<Exchange>();
+  auto exchange = std::make_shared<Exchange>(schema.name().starts_with("c10d::recv"));
   std::span<IValue> arguments = last(*stack, schema.arguments().size());
   for (size_t index = 0; index < arguments.size(); index++) {
     // These schemas do not mark what is written.
@@ -190,8 +201,7 @@ void collective(const c10::OperatorHandle& op, Stack* stack) {
   for (IValue& result : last(*stack, schema.returns().size())) {
     if (result.isCustomClass()) {
       auto work = result.toCustomClass<c10d::Work>();
-      bool receives = schema.name().starts_with("c10d::recv");
-      if (schema.name() != "c10d::send") forever<Unwaited>().add(work, exchange, receives);
+      if (schema.name() != "c10d::send") forever<Unwaited>().add(work, exchange);
       result = c10::intrusive_ptr<c10d::Work>(c10::make_intrusive<Work>(std::move(work), exchange));
     } else {
       result = exchange->originals_of(std::move(result));

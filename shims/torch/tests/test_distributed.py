@@ -69,6 +69,9 @@ def unwaited(rank: int) -> None:
     dist.barrier()
     assert receiving is not None
     assert received.tolist() == [4 - rank] * 2
+    assert received.add_(1).tolist() == [5 - rank] * 2
+    del receiving
+    assert received.tolist() == [5 - rank] * 2
 
 
 def fit(model: nn.Module, batches: torch.Tensor) -> list[torch.Tensor]:
