@@ -19,6 +19,19 @@ pub enum DeviceKind {
     Software,
 }
 
+/// What a driver knows device memory by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Addressing {
+    /// An object of its own, such as a `cl_mem`, and an offset.
+    Opaque,
+    /// An ordinary address of the host's.
+    Host,
+    /// An address of CUDA's, which is never one of the host's, and which any CUDA code can use.
+    Cuda,
+}
+
 /// A device's description of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -41,6 +54,8 @@ pub struct DeviceInfo {
     /// Whether its driver accepts allocations that it cannot honour. The core then holds itself
     /// to `memory_bytes`.
     pub overcommits: bool,
+    /// What its driver knows its memory by.
+    pub addressing: Addressing,
     /// What it can do.
     pub capabilities: Capabilities,
     /// The sizes and alignments that it can take.
@@ -61,6 +76,7 @@ impl DeviceInfo {
             stable_id: None,
             memory_bytes: None,
             overcommits: false,
+            addressing: Addressing::Opaque,
             capabilities: Capabilities::default(),
             limits: Limits::default(),
             languages: Vec::new(),

@@ -13,7 +13,7 @@ mod quirks;
 
 pub use capability::{Capabilities, Capability};
 pub use degradation::{Degradation, OnUnsupported};
-pub use info::{DeviceInfo, DeviceKind};
+pub use info::{Addressing, DeviceInfo, DeviceKind};
 pub use language::Language;
 pub use limits::Limits;
 pub use name::UnknownName;

@@ -51,8 +51,8 @@ pub use error::{Error, Result};
 pub use kernel::{Grid, Kernel, LaunchBuilder};
 pub use options::{MemoryLimit, Options, PoolMode};
 pub use polydev_capabilities::{
-    Capabilities, Capability, Degradation, DeviceInfo, DeviceKind, Language, Limits, OnUnsupported,
-    UnknownName,
+    Addressing, Capabilities, Capability, Degradation, DeviceInfo, DeviceKind, Language, Limits,
+    OnUnsupported, UnknownName,
 };
 pub use stats::Stats;
 pub use synced::{

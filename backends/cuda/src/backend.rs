@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{CUdevice, CUuuid};
 use polydev_core::vendor::{Backend, Device, DeviceResult};
-use polydev_core::{Capability, DeviceInfo, DeviceKind, Language, Limits};
+use polydev_core::{Addressing, Capability, DeviceInfo, DeviceKind, Language, Limits};
 
 use crate::context::Context;
 use crate::device::CudaDevice;
@@ -126,6 +126,7 @@ fn probe(driver: &Driver, index: usize, device: CUdevice) -> DeviceResult<Device
     let (major, minor) = driver.version()?;
 
     let mut info = DeviceInfo::new("cuda", name, kind);
+    info.addressing = Addressing::Cuda;
     info.index = index;
     info.driver = format!("CUDA {major}.{minor}");
     info.set_uuid(uuid.bytes.map(|byte| byte as u8));

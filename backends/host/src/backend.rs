@@ -1,7 +1,7 @@
 //! Listing and opening the one host device.
 
 use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
-use polydev_core::{Capability, DeviceInfo, DeviceKind, Language};
+use polydev_core::{Addressing, Capability, DeviceInfo, DeviceKind, Language};
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::device::HostDevice;
@@ -32,6 +32,7 @@ pub(crate) fn probe() -> DeviceInfo {
 
     let name = format!("Host CPU ({})", std::env::consts::ARCH);
     let mut info = DeviceInfo::new("host", name, DeviceKind::Host);
+    info.addressing = Addressing::Host;
     info.driver = "built in".into();
     info.memory_bytes = memory().map(|system| system.total_memory() as usize);
     info.capabilities = [

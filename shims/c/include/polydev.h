@@ -39,6 +39,15 @@ struct DLManagedTensorVersioned;
 // A driver that runs on the CPU.
 #define POLYDEV_DEVICE_SOFTWARE 3
 
+// The driver knows memory by an object of its own. Device pointers are tokens.
+#define POLYDEV_ADDRESSING_OPAQUE 0
+
+// It knows memory by an ordinary host address. Device pointers are tokens.
+#define POLYDEV_ADDRESSING_HOST 1
+
+// It knows memory by a CUDA address, and so `polydev_memory_device` gives one.
+#define POLYDEV_ADDRESSING_CUDA 2
+
 // Failures that no call could report.
 #define POLYDEV_LOG_ERROR 1
 
@@ -146,6 +155,8 @@ typedef struct polydev_device_info {
   uint32_t max_workgroup_invocations;
   // The most workgroups of one launch, along each axis.
   uint32_t max_workgroups[3];
+  // A `POLYDEV_ADDRESSING_` value.
+  uint32_t addressing;
 } polydev_device_info;
 
 // What an access does to its bytes.
@@ -595,6 +606,10 @@ polydev_status polydev_memory_device(struct polydev_memory *memory,
                                      size_t bytes,
                                      polydev_access access,
                                      void **out);
+
+// Gives a device pointer to its first byte that is a token on every backend, or null if it is
+// empty. This moves nothing, and the memory may still spill.
+polydev_status polydev_memory_token(const struct polydev_memory *memory, void **out);
 
 // Copies some bytes out to `to`, and waits. Those that are current only on the device go straight
 // there, and stay stale in the host copy.

@@ -138,6 +138,10 @@ class Memory : public detail::Owner<polydev_memory, polydev_memory_release> {
   T* device(polydev_access access) const {
     return static_cast<T*>(detail::get<void*>(polydev_memory_device, get(), 0, bytes(), access));
   }
+  template <class T = void>
+  T* token() const {
+    return static_cast<T*>(detail::get<void*>(polydev_memory_token, get()));
+  }
   Export export_native(polydev_access access, const Stream& stream = Stream()) const {
     polydev_native_memory native{};
     native.struct_size = sizeof native;

@@ -57,7 +57,7 @@ class SyncedMemory {
   // caller keeps ownership of it.
   void set_gpu_data(void* data) {
     polydev_pointer_info info = pointer_info(data);
-    if (info.kind == POLYDEV_POINTER_UNKNOWN && std::string(home().info().backend) == "cuda") {
+    if (info.kind == POLYDEV_POINTER_UNKNOWN && has_addresses()) {
       check(polydev_memory_borrow_device(memory(), data, 0, nullptr, nullptr));
       shared_gpu_ = nullptr;
     } else if (info.kind != POLYDEV_POINTER_DEVICE || info.bytes < size_) {
@@ -93,6 +93,7 @@ class SyncedMemory {
 
  private:
   const Context& home() const { return context_ ? *context_ : context(); }
+  bool has_addresses() const { return home().info().addressing == POLYDEV_ADDRESSING_CUDA; }
 
   // Making a SyncedMemory opens no device, so that one can be a static, or be made before a fork.
   polydev_memory* memory() {
@@ -124,7 +125,7 @@ class SyncedMemory {
     void* pointer = shared_gpu_ ? shared_device(access) : device(access);
     // Caffe's upload has finished when this returns, so the data is there for any stream.
     if (uploading_ || head_ == HEAD_AT_CPU || head_ == UNINITIALIZED) {
-      if (std::string(home().info().backend) == "cuda") home().default_stream().synchronize();
+      if (has_addresses()) home().default_stream().synchronize();
       uploading_ = false;
     }
     move_head(access, HEAD_AT_GPU, HEAD_AT_CPU);

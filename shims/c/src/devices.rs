@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use polydev::{Capability, DeviceKind};
+use polydev::{Addressing, Capability, DeviceKind};
 
 use crate::config::{Config, settings};
 use crate::ffi::{lasting, required, write_sized};
@@ -17,6 +17,13 @@ pub const POLYDEV_DEVICE_INTEGRATED: u32 = 1;
 pub const POLYDEV_DEVICE_HOST: u32 = 2;
 /// A driver that runs on the CPU.
 pub const POLYDEV_DEVICE_SOFTWARE: u32 = 3;
+
+/// The driver knows memory by an object of its own. Device pointers are tokens.
+pub const POLYDEV_ADDRESSING_OPAQUE: u32 = 0;
+/// It knows memory by an ordinary host address. Device pointers are tokens.
+pub const POLYDEV_ADDRESSING_HOST: u32 = 1;
+/// It knows memory by a CUDA address, and so `polydev_memory_device` gives one.
+pub const POLYDEV_ADDRESSING_CUDA: u32 = 2;
 
 /// A device's description.
 #[repr(C)]
@@ -57,6 +64,8 @@ pub struct DeviceInfo {
     pub max_workgroup_invocations: u32,
     /// The most workgroups of one launch, along each axis.
     pub max_workgroups: [u32; 3],
+    /// A `POLYDEV_ADDRESSING_` value.
+    pub addressing: u32,
 }
 
 impl DeviceInfo {
@@ -87,6 +96,11 @@ impl DeviceInfo {
             max_workgroup_bytes: info.limits.max_workgroup_bytes,
             max_workgroup_invocations: info.limits.max_workgroup_invocations,
             max_workgroups: info.limits.max_workgroups,
+            addressing: match info.addressing {
+                Addressing::Host => POLYDEV_ADDRESSING_HOST,
+                Addressing::Cuda => POLYDEV_ADDRESSING_CUDA,
+                _ => POLYDEV_ADDRESSING_OPAQUE,
+            },
         }
     }
 }

@@ -180,6 +180,25 @@ pub extern "C" fn polydev_memory_device(
     })
 }
 
+/// Gives a device pointer to its first byte that is a token on every backend, or null if it is
+/// empty. This moves nothing, and the memory may still spill.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_memory_token(
+    memory: *const Memory,
+    out: Option<&mut *mut c_void>,
+) -> Status {
+    call(|| {
+        let out = required(out, "out")?;
+        *out = std::ptr::null_mut();
+        let memory = get(memory)?;
+        let bytes = memory.in_use().synced.capacity();
+        if bytes > 0 {
+            *out = std::ptr::without_provenance_mut(memory.token(bytes)?);
+        }
+        Ok(())
+    })
+}
+
 /// Copies some bytes out to `to`, and waits. Those that are current only on the device go straight
 /// there, and stay stale in the host copy.
 #[unsafe(no_mangle)]

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
 
-use polydev::Native;
 use polydev::vendor::{Device, DeviceResult};
+use polydev::{Addressing, Native};
 
 use crate::config::{Config, settings};
 use crate::context::Context;
@@ -171,8 +171,8 @@ pub(crate) unsafe fn borrow_device(
         return Err(Failure::invalid("memory cannot borrow the device copy that this would free"));
     }
     memory.exclusively(|synced| {
-        let native = match synced.context().info().backend.as_str() {
-            "cuda" | "host" => Native::Address(allocation as u64),
+        let native = match synced.context().info().addressing {
+            Addressing::Cuda | Addressing::Host => Native::Address(allocation as u64),
             _ => Native::Pointer(allocation),
         };
         // SAFETY: the contracts are the same.
@@ -232,7 +232,7 @@ pub extern "C" fn polydev_open_on_legacy_stream(
         let config = settings(config)?;
         let chosen = config.open()?;
         match chosen.info() {
-            info if info.backend == "cuda" => {
+            info if info.addressing == Addressing::Cuda => {
                 assemble(polydev::cuda::open_on_legacy_stream(info.index), &config)
             }
             _ => Ok(Context(chosen)),

@@ -153,7 +153,7 @@ pub(crate) fn device_pointer(pointer: *const c_void) -> Result<(Arc<Memory>, usi
 ///
 /// Call it after every use of a device pointer, and after a failed one too.
 pub(crate) fn settle(memory: &Memory, offset: usize, bytes: usize) -> Result {
-    if !memory.has_addresses {
+    if !memory.has_given_address() {
         return Ok(());
     }
     let in_use = memory.in_use();

@@ -15,8 +15,9 @@ use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call}
 use crate::storage::{Memory, Side};
 
 /// Handles and tokens lie where no process has memory, so neither equals a real address.
+/// Frameworks keep addresses in signed integers, so both are below 2^63.
 const FIRST_HANDLE: usize = 0x7080 << 48;
-const FIRST_TOKEN: usize = 0x8080 << 48;
+const TOKENS: Range<usize> = 0x4080 << 48..FIRST_HANDLE;
 
 #[derive(Default)]
 pub(crate) struct Registry {
@@ -126,20 +127,21 @@ pub(crate) fn create<T: Object, U: Into<Arc<T>>>(
 }
 
 pub(crate) fn is_token(address: usize) -> bool {
-    address >= FIRST_TOKEN
-}
-
-/// Addresses for device memory that has none. A gap follows, so that its end is nobody's start.
-pub(crate) fn new_token(bytes: usize) -> Result<usize> {
-    let mut registry = write();
-    let token = FIRST_TOKEN + registry.token_bytes_given;
-    let next = token.checked_add((bytes + 1).next_multiple_of(4096));
-    let next = next.ok_or_else(|| Failure::unsupported("the device tokens are used up"))?;
-    registry.token_bytes_given = next - FIRST_TOKEN;
-    Ok(token)
+    TOKENS.contains(&address)
 }
 
 impl Registry {
+    /// Made-up addresses for `bytes` of `memory` on the device. None is given twice, and a gap
+    /// follows, so that its end is nobody's start.
+    pub(crate) fn new_token(&mut self, memory: &Arc<Memory>, bytes: usize) -> Result<usize> {
+        let token = TOKENS.start + self.token_bytes_given;
+        let next = token.checked_add((bytes + 1).next_multiple_of(4096)).filter(|&it| is_token(it));
+        let next = next.ok_or_else(|| Failure::unsupported("the device tokens are used up"))?;
+        self.token_bytes_given = next - TOKENS.start;
+        self.claim(token..token + bytes, memory, Side::Device, false);
+        Ok(token)
+    }
+
     fn last_overlap(&self, addresses: &Range<usize>) -> Option<(usize, &Addresses)> {
         let (&start, entry) = self.given_out.range(..addresses.end).next_back()?;
         (entry.end > addresses.start).then_some((start, entry))

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, TryLockError};
 
-use polydev::{DeviceGuard, Slice, SliceMut, SyncedMemory};
+use polydev::{Addressing, DeviceGuard, Slice, SliceMut, SyncedMemory};
 
 use crate::context::Context;
 use crate::legacy;
@@ -30,6 +30,8 @@ pub struct Memory {
     exports: Mutex<Vec<Exported>>,
     host: Given,
     device: Given,
+    /// Where the registry has the device copy's token, or 0.
+    token: AtomicUsize,
     /// Whether the core knows that the caller's own work may read, and write, the device copy.
     watched: [AtomicBool; 2],
     /// Only CUDA's device addresses can be told from the host's and used by the caller.
@@ -71,11 +73,12 @@ impl Object for Memory {
 impl Memory {
     pub(crate) fn new(handle: *const Context, synced: SyncedMemory<u8>) -> Self {
         Self {
-            has_addresses: synced.context().info().backend == "cuda",
+            has_addresses: synced.context().info().addressing == Addressing::Cuda,
             synced: RwLock::new(synced),
             exports: Mutex::default(),
             host: Given::default(),
             device: Given::default(),
+            token: AtomicUsize::new(0),
             watched: Default::default(),
             context_handle: handle.addr(),
             handle: AtomicUsize::new(0),
@@ -152,11 +155,11 @@ impl Memory {
     /// Notes that a caller's memory has replaced the copy on `side`.
     pub(crate) fn replaced(&self, side: Side) {
         self.given(side).lent.store(true, Relaxed);
-        self.disclaim(side);
+        self.disclaim(&self.given(side).start);
     }
 
-    fn disclaim(&self, side: Side) {
-        let start = self.given(side).start.swap(0, Relaxed);
+    fn disclaim(&self, start: &AtomicUsize) {
+        let start = start.swap(0, Relaxed);
         if start != 0 {
             registry::write().disclaim(start, self);
         }
@@ -176,6 +179,23 @@ impl Memory {
             }
         }
         given.start.load(Acquire)
+    }
+
+    /// Whether the caller has the device copy's real address.
+    pub(crate) fn has_given_address(&self) -> bool {
+        self.device.start.load(Acquire) != 0
+    }
+
+    /// A device pointer to the first of its `bytes`, which is the same for as long as it lives.
+    #[inline]
+    pub(crate) fn token(self: &Arc<Self>, bytes: usize) -> Result<usize> {
+        if self.token.load(Acquire) == 0 {
+            let mut registry = registry::write();
+            if self.token.load(Acquire) == 0 {
+                self.token.store(registry.new_token(self, bytes)?, Release);
+            }
+        }
+        Ok(self.token.load(Acquire))
     }
 
     /// Readies the bytes on the host, and gives their address. No bytes have the address null.
@@ -214,22 +234,28 @@ impl Memory {
         if bytes == 0 {
             return Ok(0);
         }
-        let watched = &self.watched[usize::from(access != POLYDEV_READ)];
-        let start = match self.device_start(&in_use.synced, &guard, offset, watched.load(Relaxed)) {
+        let (capacity, watched) =
+            (in_use.synced.capacity(), &self.watched[usize::from(access != POLYDEV_READ)]);
+        let start = match self.has_addresses {
+            true => self.device_start(&in_use.synced, &guard, offset, watched.load(Relaxed)),
+            false => self.token(capacity),
+        };
+        let start = match start {
+            Ok(token) if !self.has_addresses => return Ok(token + offset),
             Ok(start) => start,
             Err(failure) => {
                 guard.cancel();
                 return Err(failure);
             }
         };
-        if self.has_addresses && !watched.swap(true, Relaxed) {
+        if !watched.swap(true, Relaxed) {
             // While a guard is out, each later access comes after all of its stream's work.
             std::mem::forget(guard);
         }
-        Ok(self.claim(Side::Device, start, in_use.synced.capacity()) + offset)
+        Ok(self.claim(Side::Device, start, capacity) + offset)
     }
 
-    /// The address or token of the whole device copy, whose bytes at `offset` are under `guard`.
+    /// The real address of the whole device copy, whose bytes at `offset` are under `guard`.
     fn device_start(
         &self,
         synced: &SyncedMemory<u8>,
@@ -240,17 +266,14 @@ impl Memory {
         if self.has_producer {
             legacy::join(synced.context())?;
         }
-        match self.device.start.load(Acquire) {
-            0 if !self.has_addresses => registry::new_token(synced.capacity()),
-            start if !self.has_addresses || start != 0 && is_watched => Ok(start),
-            _ => {
-                synced.keep_on_device();
-                // SAFETY: the header tells the caller to work on the default stream.
-                let address = unsafe { guard.native() }?.address();
-                Ok(address.ok_or_else(|| Failure::unsupported("it has no address"))? as usize
-                    - offset)
-            }
+        let start = self.device.start.load(Acquire);
+        if start != 0 && is_watched {
+            return Ok(start);
         }
+        synced.keep_on_device();
+        // SAFETY: the header tells the caller to work on the default stream.
+        let address = unsafe { guard.native() }?.address();
+        Ok(address.ok_or_else(|| Failure::unsupported("it has no address"))? as usize - offset)
     }
 
     /// Puts the default stream after a producer that has asked for its bytes since the import.
@@ -271,8 +294,9 @@ impl Drop for Memory {
     fn drop(&mut self) {
         // On a failure, the producer's deleter is left to order itself after the producer's work.
         let _ = self.follow_producer(&self.in_use().synced);
-        self.disclaim(Side::Host);
-        self.disclaim(Side::Device);
+        for start in [&self.host.start, &self.device.start, &self.token] {
+            self.disclaim(start);
+        }
     }
 }
 

@@ -95,6 +95,23 @@ static void every_address_says_what_it_is(const Context& context) {
   if (!is_on(context, "cuda")) FAILS(INVALID_HANDLE, polydev_copy(&info, device, 4, nullptr));
 }
 
+static void a_token_moves_nothing_and_its_memory_may_spill() {
+  Context context = Context::open(Config::load().set("memory_limit", "4 MiB").set("spill", "true"));
+  EXPECT((context.info().addressing == POLYDEV_ADDRESSING_CUDA) == is_on(context, "cuda"));
+  Memory first = context.memory(3 << 20), second = context.memory(3 << 20);
+  first.host<uint32_t>(POLYDEV_READ_WRITE)[1] = 21;
+  uint32_t* token = first.token<uint32_t>();
+  EXPECT(pointer_info(token + 1).memory == first.get() && context.stats().live_bytes == 0);
+  context.launch(add_kernel(), 4, {arg(POLYDEV_READ_WRITE, token, 4), arg(POLYDEV_READ, token, 4)});
+  first.prefetch();
+  second.device(POLYDEV_READ);
+  uint32_t word;
+  copy(&word, token + 1, 4);
+  EXPECT(word == 42 && context.stats().spilled_bytes == 3 << 20 && first.token() == token);
+  first = Memory();
+  FAILS(INVALID_HANDLE, polydev_copy(&word, token, 4, nullptr));
+}
+
 static void host_access_to_device_data_gives_a_synced_copy(const Context& context) {
   Memory memory = on_device(context, 7);
   EXPECT(memory.info().head == POLYDEV_HEAD_DEVICE);
@@ -196,6 +213,7 @@ int main() {
   a_full_device_is_out_of_memory();
   pinning_degrades_with_one_warning();
   every_address_says_what_it_is(context);
+  a_token_moves_nothing_and_its_memory_may_spill();
   host_access_to_device_data_gives_a_synced_copy(context);
   an_open_export_never_lets_stale_data_out(context);
   arguments_may_alias_and_be_timed(context);

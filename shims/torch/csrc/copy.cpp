@@ -25,7 +25,8 @@ void copy_between(const Tensor& to, const Tensor& from) {
   at::assert_no_partial_overlap(to, from);
   if (same_bytes_will_do(to, from)) {
     Region target = region_of(to, Access::Overwrite), source = region_of(from, Access::Read);
-    if (target.block != source.block || target.offset != source.offset) copy_region(target, source);
+    if (target.backing != source.backing || target.offset != source.offset)
+      copy_region(target, source);
   } else if (to.device() != from.device()) {
     Tensor dense = from.is_non_overlapping_and_dense() ? from : from.contiguous();
     Tensor moved =

@@ -46,7 +46,7 @@ class Exchange {
   bool writes(const Region& region) const {
     return std::ranges::any_of(pairs_, [&](const Pair& pair) {
       const Region& own = pair.written;
-      return own.block == region.block && own.offset < region.offset + region.bytes &&
+      return own.backing == region.backing && own.offset < region.offset + region.bytes &&
              region.offset < own.offset + own.bytes;
     });
   }
@@ -58,7 +58,7 @@ class Exchange {
     delivering = true;
     auto done = c10::make_scope_exit([] { delivering = false; });
     for (const Pair& pair : pairs_) {
-      if (!pair.written.block) continue;
+      if (!pair.written.backing) continue;
       if (!receives) {
         host_view(pair.original, Access::Overwrite).copy_(pair.copy);
       } else if (std::memcmp(pair.seen.data_ptr(), pair.copy.data_ptr(), pair.copy.nbytes()) != 0) {
@@ -74,7 +74,7 @@ class Exchange {
  private:
   struct Pair {
     Tensor original, copy;
-    /// It has no block if the collective only reads the tensor.
+    /// It has no backing if the collective only reads the tensor.
     Region written;
     /// For a receive, what the copy held when it was last delivered.
     Tensor seen;
@@ -88,7 +88,8 @@ class Exchange {
 /// The collectives that nobody has waited for. On the CPU their results appear all the same.
 class Unwaited {
  public:
-  /// A receive is cancelled with its last reference, so it is watched only while the caller holds it.
+  /// A receive is cancelled with its last reference, so it is watched only while the caller holds
+  /// it.
   void add(const c10::intrusive_ptr<c10d::Work>& work, std::shared_ptr<Exchange> exchange) {
     for (const Entry& entry : entries()) entry.update(/*is_needed=*/false);
     std::lock_guard lock(mutex_);

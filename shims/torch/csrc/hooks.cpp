@@ -56,7 +56,7 @@ struct Hooks final : at::PrivateUse1HooksInterface {
   c10::Allocator* getPinnedMemoryAllocator() const override { return &forever<PinnedAllocator>(); }
 
   c10::Device getDeviceFromPtr(void* address) const override {
-    return {kPolydev, region_at(address, 0).block->device.index};
+    return {kPolydev, region_at(address, 0).backing->device.index};
   }
 
   /// Pageable memory that stands in for pinned counts too: DistributedDataParallel asserts this of

@@ -64,8 +64,8 @@ void deliver(const Tensor& to, Tensor result) {
   }
   if (to.numel() == 0) return;
   Region region = region_of(to, Access::Overwrite);
-  bool whole = region.bytes == region.block->bytes;
-  if (whole && can_hand_over(result, to) && adopt_host_copy(*region.block, result.storage()))
+  bool whole = region.bytes == region.backing->bytes;
+  if (whole && can_hand_over(result, to) && adopt_host_copy(*region.backing, result.storage()))
     return;
   host_view(to, Access::Overwrite).copy_(result);
 }

@@ -6,21 +6,37 @@
 namespace torch_polydev {
 namespace {
 
-/// Every live block, by its address. A storage need not be ours to point into one: DLPack and
+/// Every live backing, by its memory. A storage need not be ours to point into one: DLPack and
 /// `from_blob` make others.
-struct Blocks {
+struct Backings {
   std::mutex mutex;
-  std::map<uintptr_t, Block*> live;
-  /// No processor maps addresses this high, so a stray dereference faults. None is given twice.
-  uintptr_t next = uintptr_t{1} << 62;
+  std::unordered_map<polydev_memory*, Backing*> live;
 };
 
-void free_block(void* context) {
-  std::unique_ptr<Block> block(static_cast<Block*>(context));
-  polydev_memory_release(block->memory);
-  auto& blocks = forever<Blocks>();
-  std::lock_guard lock(blocks.mutex);
-  blocks.live.erase(block->address);
+void free_backing(void* context) {
+  std::unique_ptr<Backing> backing(static_cast<Backing*>(context));
+  polydev_memory_release(backing->memory);
+  auto& backings = forever<Backings>();
+  std::lock_guard lock(backings.mutex);
+  backings.live.erase(backing->memory);
+}
+
+Backing* backing_at(const void* pointer) {
+  polydev_pointer_info info = {.struct_size = sizeof(info)};
+  check(polydev_pointer_get_info(pointer, &info));
+  auto& backings = forever<Backings>();
+  std::lock_guard lock(backings.mutex);
+  auto found = backings.live.find(info.memory);
+  return found == backings.live.end() ? nullptr : found->second;
+}
+
+Region region_in(Backing* backing, const void* pointer, size_t bytes) {
+  size_t offset = backing == nullptr ? 0 : reinterpret_cast<uintptr_t>(pointer) - backing->token;
+  TORCH_CHECK(backing != nullptr && offset <= backing->bytes && bytes <= backing->bytes - offset,
+              "a polydev tensor lies outside its storage, which may have been resized or freed");
+  Region region{backing, offset, bytes};
+  if (auto* notify = before_use.load()) notify(region);
+  return region;
 }
 
 /// The core does the pooling, and keeps the figures.
@@ -31,12 +47,15 @@ struct Allocator final : c10::DeviceAllocator {
     if (bytes == 0) return {nullptr, place};
     polydev_memory* memory = nullptr;
     check(polydev_memory_new_reserved(device.context, bytes, &memory));
-    auto& blocks = forever<Blocks>();
-    std::lock_guard lock(blocks.mutex);
-    auto* block = new Block{device, memory, blocks.next, bytes};
-    blocks.live.emplace_hint(blocks.live.end(), block->address, block);
-    blocks.next += (bytes / 256 + 1) * 256;
-    return {reinterpret_cast<void*>(block->address), block, free_block, place};
+    void* token = nullptr;
+    polydev_status status = polydev_memory_token(memory, &token);
+    auto* backing = new Backing{device, memory, reinterpret_cast<uintptr_t>(token), bytes};
+    c10::DataPtr pointer(token, backing, free_backing, place);
+    check(status);
+    auto& backings = forever<Backings>();
+    std::lock_guard lock(backings.mutex);
+    backings.live.emplace(memory, backing);
+    return pointer;
   }
 
   void copy_data(void* to, const void* from, size_t bytes) const override {
@@ -44,7 +63,7 @@ struct Allocator final : c10::DeviceAllocator {
   }
 
   bool is_simple_data_ptr(const c10::DataPtr& pointer) const override {
-    return pointer.get_deleter() == free_block;
+    return pointer.get_deleter() == free_backing;
   }
   bool initialized() override { return !open_devices().empty(); }
   void recordStream(const c10::DataPtr&, c10::Stream) override {}
@@ -89,50 +108,42 @@ const c10::AllocatorRegisterer<kPolydev> registered(&forever<Allocator>());
 c10::Allocator& allocator() { return forever<Allocator>(); }
 
 Region region_at(const void* pointer, size_t bytes) {
-  auto& blocks = forever<Blocks>();
-  auto address = reinterpret_cast<uintptr_t>(pointer);
-  std::unique_lock lock(blocks.mutex);
-  auto after = blocks.live.upper_bound(address);
-  Block* block = after == blocks.live.begin() ? nullptr : std::prev(after)->second;
-  TORCH_CHECK(block != nullptr && address + bytes <= block->address + block->bytes,
-              "a polydev tensor lies outside its storage, which may have been resized or freed");
-  lock.unlock();
-  Region region{block, address - block->address, bytes};
-  if (auto* notify = before_use.load()) notify(region);
-  return region;
+  return region_in(backing_at(pointer), pointer, bytes);
 }
 
 Region region_of(const Tensor& tensor, Access access) {
   // Asking for it as mutable ends any copy-on-write sharing.
   const void* first = access == Access::Read ? tensor.const_data_ptr() : tensor.mutable_data_ptr();
-  return region_at(
-      first, at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
+  auto* ours = tensor.storage().data_ptr().cast_context<Backing>(free_backing);
+  return region_in(
+      ours != nullptr ? ours : backing_at(first), first,
+      at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
 }
 
 std::byte* host_bytes(const Region& region, Access access) {
   void* address = nullptr;
-  region.block->lent = true;
-  check(polydev_memory_host(region.block->memory, region.offset, region.bytes,
+  region.backing->lent = true;
+  check(polydev_memory_host(region.backing->memory, region.offset, region.bytes,
                             polydev_access(access), &address));
   return static_cast<std::byte*>(address);
 }
 
-bool adopt_host_copy(Block& block, const c10::Storage& storage) {
-  if (storage.nbytes() < block.bytes || block.lent.exchange(true)) return false;
+bool adopt_host_copy(Backing& backing, const c10::Storage& storage) {
+  if (storage.nbytes() < backing.bytes || backing.lent.exchange(true)) return false;
   auto release = [](void* owner) { delete static_cast<c10::Storage*>(owner); };
-  check(polydev_memory_borrow_host(block.memory, storage.mutable_data(), new c10::Storage(storage),
-                                   release));
+  check(polydev_memory_borrow_host(backing.memory, storage.mutable_data(),
+                                   new c10::Storage(storage), release));
   return true;
 }
 
 void copy_region(const Region& to, const Region& from) {
-  check(polydev_memory_copy(to.block->memory, to.offset, from.block->memory, from.offset, to.bytes,
-                            to.block->device.current_stream()));
+  check(polydev_memory_copy(to.backing->memory, to.offset, from.backing->memory, from.offset,
+                            to.bytes, to.backing->device.current_stream()));
 }
 
 void prefetch(const Region& region) {
-  check(polydev_memory_prefetch(region.block->memory, region.offset, region.bytes,
-                                region.block->device.current_stream()));
+  check(polydev_memory_prefetch(region.backing->memory, region.offset, region.bytes,
+                                region.backing->device.current_stream()));
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {

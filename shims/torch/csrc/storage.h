@@ -1,4 +1,5 @@
-// Storages. Each is one synced memory, behind an address that can be offset but not dereferenced.
+// Storages. Each is one synced memory, behind its token: an address that can be offset, but
+// not dereferenced.
 #pragma once
 
 #include "runtime.h"
@@ -13,15 +14,16 @@ enum class Access : polydev_access {
 
 /// Some bytes of a synced memory.
 struct Region {
-  struct Block* block;
+  struct Backing* backing;
   size_t offset;
   size_t bytes;
 };
 
-struct Block {
+/// What is behind a storage.
+struct Backing {
   Device& device;
   polydev_memory* memory;
-  uintptr_t address;
+  uintptr_t token;
   size_t bytes;
   /// Its host copy has been handed out, and so must stay where it is.
   std::atomic<bool> lent = false;
@@ -40,8 +42,8 @@ Region region_of(const Tensor& tensor, Access access);
 /// Makes `region` ready on the host, and gives its address there.
 std::byte* host_bytes(const Region& region, Access access);
 
-/// Makes the CPU's `storage` the host copy and the contents of `block`, if that can be done.
-bool adopt_host_copy(Block& block, const c10::Storage& storage);
+/// Makes the CPU's `storage` the host copy and the contents of `backing`, if that can be done.
+bool adopt_host_copy(Backing& backing, const c10::Storage& storage);
 
 /// Copies on whichever side the bytes are current. The regions may be on different devices.
 void copy_region(const Region& to, const Region& from);

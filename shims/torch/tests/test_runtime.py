@@ -1,7 +1,11 @@
 """Devices, streams, memory and pinning."""
 
+import ctypes
+from pathlib import Path
+
 import pytest
 import torch
+import torch_polydev
 from torch.utils.data import DataLoader, TensorDataset
 from torch_polydev import polydev
 
@@ -125,3 +129,14 @@ def test_a_program_that_does_not_use_it_is_unharmed_even_by_a_wrong_config() -> 
             torch.ones(1, device="polydev")
     """
     assert "no-such-device" in run_python(script, POLYDEV_DEVICE="no-such-device").stderr
+
+
+def test_the_c_library_knows_a_data_pointer(device: torch.device) -> None:
+    library = ctypes.CDLL(str(next(Path(torch_polydev.__file__).parent.glob("libpolydev.so*"))))
+    tensor = torch.arange(4.0).to("polydev")
+    pointer, value = ctypes.c_void_p(tensor[2:].data_ptr()), ctypes.c_float()
+    info = (ctypes.c_size_t * 7)(7 * ctypes.sizeof(ctypes.c_size_t))
+    assert library.polydev_pointer_get_info(pointer, info) == 0
+    assert (info[1] & 0xFF, info[5], info[6]) == (3, 8, 8)  # The kind, the offset and the bytes.
+    assert library.polydev_copy(ctypes.byref(value), pointer, ctypes.c_size_t(4), None) == 0
+    assert value.value == 2

@@ -38,12 +38,13 @@ uint32_t Launch::bind(const Tensor& tensor, Access access) {
   Region region = region_of(tensor, access);
   size_t alignment = std::max<size_t>(device_.info.binding_alignment, 8);
   size_t start = region.offset / alignment * alignment;
-  size_t end = std::min((region.offset + region.bytes + 3) / 4 * 4, region.block->bytes);
+  size_t end = std::min((region.offset + region.bytes + 3) / 4 * 4, region.backing->bytes);
   require(end - start <= std::min<size_t>(device_.info.max_binding_bytes, UINT32_MAX));
   require(region.offset % tensor.itemsize() == 0);
   bool covers = end - start == region.bytes && tensor.is_non_overlapping_and_dense();
   if (access == Access::Overwrite && !covers) access = Access::ReadWrite;
-  arguments_.push_back({polydev_access(access), region.block->memory, nullptr, start, end - start});
+  arguments_.push_back(
+      {polydev_access(access), region.backing->memory, nullptr, start, end - start});
   return u32(static_cast<int64_t>((region.offset - start) / tensor.itemsize()));
 }
 
