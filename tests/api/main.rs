@@ -5,6 +5,7 @@ mod degradation;
 mod examples;
 mod kernels;
 mod launch;
+mod limit;
 mod memory;
 mod model;
 mod plans;

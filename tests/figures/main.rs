@@ -4,7 +4,7 @@
 
 use polydev::planner::csv::Table;
 use polydev::{Context, DeviceBuffer};
-use polydev_test_support::open;
+use polydev_test_support::{for_each_backend, open};
 
 /// Each workload, with peak reserved over peak live bytes under a model of PyTorch's caching policy.
 const WORKLOADS: [(&str, f64); 6] = [
@@ -31,12 +31,15 @@ fn replay(context: &Context, table: &Table) -> u64 {
     context.stats().driver_allocations - before
 }
 
+fn workload(name: &str) -> Table {
+    Table::open(format!("{}/benches/workloads/{name}.csv", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
 fn check_the_pool_on(backend: &str) {
     let mut product = 1.0;
     for (name, pytorch) in WORKLOADS {
         let Some(context) = open(backend, &[("disable", "unified-memory")]) else { return };
-        let path = format!("{}/benches/workloads/{name}.csv", env!("CARGO_MANIFEST_DIR"));
-        let table = Table::open(path).unwrap();
+        let table = workload(name);
         let allocations = [(); 4].map(|()| replay(&context, &table));
         let stats = context.stats();
         assert_eq!(stats.peak_live_bytes, table.problem().lower_bound(), "{name}");
@@ -63,4 +66,19 @@ fn the_pool_stays_small_and_settles_on_wgpu() {
 #[test]
 fn the_pool_stays_small_and_settles_on_cuda() {
     check_the_pool_on("cuda");
+}
+
+#[test]
+fn each_workload_runs_under_a_limit_of_105_percent_of_its_peak() {
+    for (name, _) in WORKLOADS {
+        let table = workload(name);
+        let limit = table.problem().lower_bound() * 105 / 100;
+        for_each_backend(&[("memory_limit", &limit.to_string())], |context| {
+            let allocations = [(); 2].map(|()| replay(context, &table));
+            let (buffers, stats) = (table.problem().buffers().len(), context.stats());
+            println!("{name}: {allocations:?} driver allocations for {buffers} buffers");
+            assert!(stats.peak_reserved_bytes <= limit);
+            assert_eq!([stats.bytes_copied, stats.bytes_downloaded, stats.spilled_bytes], [0; 3]);
+        });
+    }
 }

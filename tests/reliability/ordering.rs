@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use polydev::vendor::Device;
-use polydev::{Capability, Context, Options, SyncedMemory};
+use polydev::{Capability, Context, DeviceBuffer, MemoryLimit, Options, SyncedMemory};
 use polydev_conformance::Faults;
 use polydev_mock::Mock;
 
@@ -151,4 +151,40 @@ fn a_program_that_never_waits_holds_bounded_memory_and_fences() {
     // Without reuse, each would be 250 MiB.
     let stats = context.stats();
     assert!(stats.peak_reserved_bytes.max(stats.pinned_bytes) < 64 << 20, "{stats:?}");
+}
+
+#[test]
+fn a_freed_block_that_the_default_stream_still_uses_holds_up_nobody_else() {
+    for limit in [None, Some(MemoryLimit::Bytes(1 << 20))] {
+        for (bytes, is_reserved) in [(256, false), (256, true), (4096, false)] {
+            for mock in [Mock::discrete(), Mock::unified()] {
+                let mut options = Options::default();
+                options.memory_limit = limit;
+                let context = mock.open(&options);
+                let side = context.stream().unwrap();
+                let fresh = || {
+                    // A queue of the mock runs only when something waits for it.
+                    DeviceBuffer::new(&context, 256).unwrap().fill([1; 4]).unwrap();
+                    let memory = match is_reserved {
+                        true => SyncedMemory::from_buffer(DeviceBuffer::new(&context, bytes)?),
+                        false => SyncedMemory::<u8>::new(&context, bytes),
+                    };
+                    memory.map(|memory| (memory, mock.pending()))
+                };
+                let (mut on_side, unrelated) = fresh().unwrap();
+                on_side.slice_mut(..).unwrap().on(&side).fill(5).unwrap();
+                side.synchronize().unwrap();
+                assert_eq!(mock.pending(), unrelated);
+
+                let (mut on_host, unrelated) = fresh().unwrap();
+                on_host.host_mut().unwrap().fill(6);
+                assert_eq!(mock.pending(), unrelated);
+
+                context.synchronize().unwrap();
+                assert_eq!(on_side.to_vec().unwrap(), vec![5; bytes]);
+                assert_eq!(on_host.to_vec().unwrap(), vec![6; bytes]);
+                assert!(context.stats().peak_live_bytes <= 2 * bytes as u64);
+            }
+        }
+    }
 }

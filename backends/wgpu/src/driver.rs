@@ -83,7 +83,13 @@ impl Driver {
         let mapped_at_creation = usage.contains(BufferUsages::MAP_WRITE);
         let descriptor =
             wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation };
-        self.checked(|device| device.create_buffer(&descriptor))
+        if usage.intersects(BufferUsages::MAP_READ | BufferUsages::MAP_WRITE) {
+            return self.checked(|device| device.create_buffer(&descriptor));
+        }
+        // Each `Device` lists its buffers in order to unmap them, and scans that list at every drop.
+        self.checked(|_| {
+            wgpu::Device::from_core(self.core_device.clone()).create_buffer(&descriptor)
+        })
     }
 
     /// The room that a value of `bytes` takes if the next one is to be bound as a uniform.

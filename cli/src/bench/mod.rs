@@ -1,13 +1,14 @@
 //! `polydev bench`: times polydev beside the best hand-written use of the same driver.
 //!
-//! `transfers`, `launches` and `overheads` each make some rows. `baseline` has the driver code, and
-//! `race` does the timing.
+//! `transfers`, `launches`, `overheads` and `scaling` each make some rows. `baseline` has the driver
+//! code, and `race` does the timing.
 
 mod baseline;
 mod launches;
 mod overheads;
 mod race;
 mod rows;
+mod scaling;
 mod transfers;
 
 use std::time::Duration;
@@ -73,8 +74,10 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     }
     if wants(Group::Overheads) {
         progress.set_message("overheads");
-        let second = copying.with_device(&info.id()).open()?;
+        let config = copying.with_device(&info.id());
+        let second = config.open()?;
         rows.extend(overheads::rows(context, &second, population, effort).context("overheads")?);
+        rows.extend(scaling::rows(&config, population, effort).context("overheads")?);
     }
     progress.finish_and_clear();
     report::print(&Report::new(info, rows), json)

@@ -27,6 +27,8 @@ pub(crate) type Serial = NonZeroU64;
 
 pub(crate) struct Allocator {
     pub(crate) spiller: Spiller,
+    /// While `spill` is off, the device memory that it could move.
+    pub(crate) unspilled: Counter,
     pub(crate) recorder: Recorder,
     /// Only in the pool's debug mode.
     leaks: Option<Leaks>,
@@ -41,6 +43,7 @@ impl Allocator {
     pub(crate) fn new(pool: Arc<Pool>, options: &Options, degradations: Arc<Degradations>) -> Self {
         Self {
             spiller: Spiller::new(degradations),
+            unspilled: Counter::default(),
             recorder: Recorder::default(),
             leaks: (options.pool == PoolMode::Debug).then(Leaks::default),
             overruns: Counter::default(),
@@ -50,8 +53,13 @@ impl Allocator {
         }
     }
 
-    pub(crate) fn is_debugging(&self) -> bool {
+    fn is_debugging(&self) -> bool {
         self.leaks.is_some()
+    }
+
+    /// What lies round each buffer. Each side keeps the buffer aligned.
+    pub(crate) fn guard_bytes(&self) -> usize {
+        if self.is_debugging() { 2 * self.pool.settings.alignment } else { 0 }
     }
 
     /// Whether a buffer of `bytes` may come straight from the pool's cache, with no record.
@@ -64,7 +72,9 @@ impl Allocator {
     /// Lends `bytes` and `extra` more, spilling if it must. `at` is the line that needs them.
     pub(crate) fn take(&self, bytes: usize, extra: usize, at: &'static Location) -> Result<Loan> {
         let loan = self.pool.take(bytes + extra, &mut || self.spiller.spill_one(at));
-        loan.map_err(|setback| setback.into_error(|full| self.pool.out_of_memory(bytes, full)))
+        let spillable = |_| self.unspilled.get() as usize;
+        let explain = |full| self.pool.out_of_memory(bytes, full).with_spillable(spillable);
+        loan.map_err(|setback| setback.into_error(explain))
     }
 
     /// Enters a new buffer in the records, if any are kept. The serial goes to [`Self::freed`].

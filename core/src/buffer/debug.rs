@@ -13,10 +13,9 @@ const GUARD: u8 = 0xA5;
 /// As floats of any width, this reads as NaN.
 const POISON: u8 = 0xFF;
 
-/// The length of the guard on each side. It keeps the buffer between them aligned.
-#[inline]
-pub(super) fn guard_bytes(context: &Context) -> usize {
-    context.pool().settings.alignment
+/// The length of the guard on each side.
+fn guard_bytes(context: &Context) -> usize {
+    context.allocator().guard_bytes() / 2
 }
 
 fn lane<'a>(context: &'a Context, at: &'static Location) -> Lane<'a> {

@@ -30,6 +30,9 @@ pub struct DeviceBuffer {
     pub(crate) writes: Tickets,
     /// Until this is set, the memory holds a former owner's bytes, which nobody may see.
     pub(crate) initialised: bool,
+    /// No work of its own has been queued on it.
+    is_unused: bool,
+    is_spillable: bool,
     /// Last, so that the memory is dropped before its device.
     context: Context,
 }
@@ -77,8 +80,8 @@ impl DeviceBuffer {
             let device = context.driver().id.clone();
             return Err(Error::TooLarge { device, requested: bytes, largest });
         }
-        let guards = 2 * debug::guard_bytes(context);
-        let is_guarded = allocator.is_debugging() && bytes + guards <= largest;
+        let guards = allocator.guard_bytes();
+        let is_guarded = guards > 0 && bytes + guards <= largest;
         let loan = allocator.take(bytes, if is_guarded { guards } else { 0 }, at)?;
         let mut buffer = Self::pooled(context.clone(), loan, allocator.allocated(bytes, at));
         if is_guarded {
@@ -96,7 +99,33 @@ impl DeviceBuffer {
             reads: Tickets::default(),
             writes: inherited.into(),
             initialised: false,
+            is_unused: true,
+            is_spillable: false,
             context,
+        }
+    }
+
+    /// Call before the host, or a queue other than the default one, first uses it. If its former
+    /// owner's work has not finished, it moves to memory that has none, where there is room.
+    #[cold]
+    pub(crate) fn avoid_inherited_work(&mut self) {
+        let (queues, pool) = (self.context.queues(), self.context.pool());
+        if let Origin::Pool { claim, guarded: None, .. } = &mut self.origin
+            && self.is_unused
+            && !self.initialised
+            && !self.writes.iter().all(|ticket| queues.poll(ticket).unwrap_or(true))
+            && pool.exchange(&mut self.span, claim)
+        {
+            self.writes.clear();
+        }
+    }
+
+    /// Notes whether turning `spill` on could move it, for the advice when memory runs out.
+    pub(crate) fn count_as_spillable(&mut self, could: bool) {
+        let could = could && !self.context.options().spill;
+        if could != std::mem::replace(&mut self.is_spillable, could) {
+            let count = &self.context.allocator().unspilled;
+            if could { count.add(self.len()) } else { count.subtract(self.len()) }
         }
     }
 
@@ -114,7 +143,17 @@ impl DeviceBuffer {
     fn with_origin(context: &Context, span: Span, origin: Origin) -> Self {
         let (reads, writes) = Default::default();
         let span = ManuallyDrop::new(span);
-        Self { initialised: span.bytes == 0, span, origin, reads, writes, context: context.clone() }
+        let (initialised, context) = (span.bytes == 0, context.clone());
+        Self {
+            initialised,
+            is_unused: false,
+            is_spillable: false,
+            span,
+            origin,
+            reads,
+            writes,
+            context,
+        }
     }
 
     /// The context that it belongs to.
@@ -238,6 +277,10 @@ impl DeviceBuffer {
 
     /// Zeroes from the word that holds byte `start` to the end of the last word.
     fn zero(&mut self, lane: &Lane<'_>, start: usize) -> Result<()> {
+        if lane.queue != QueueId::DEFAULT {
+            self.avoid_inherited_work();
+        }
+        self.is_unused = false;
         self.order(lane, true)?;
         let whole = self.span.padded(4);
         let outcome = match start {
@@ -267,6 +310,9 @@ impl Drop for DeviceBuffer {
         }
         if let Origin::Pool { guarded: Some(at), .. } = self.origin {
             self.check_guards_and_poison(at);
+        }
+        if self.is_spillable {
+            self.count_as_spillable(false);
         }
         // SAFETY: the field is not used again.
         let span = unsafe { ManuallyDrop::take(&mut self.span) };

@@ -125,14 +125,14 @@ impl Context {
         self.pool().settings.limit.bytes()
     }
 
-    /// The device memory that it could still give out, counting its cache: the lesser of what the
-    /// limit and the driver allow. `None` where neither says.
+    /// The largest request that there is room for now, without spilling, under the limit and by what
+    /// the driver says. `None` where neither says. One buffer is also bound by the device's limits.
     pub fn available_bytes(&self) -> Option<usize> {
         let figures = self.pool().figures();
         let free = self.driver().query(|device| device.free_bytes()).flatten();
         let by_driver = free.map(|free| free + figures.reserved).or(self.0.info.memory_bytes);
         let total = by_driver.into_iter().chain(self.memory_limit()).min()?;
-        Some(total.saturating_sub(figures.live))
+        Some(self.pool().largest_within(total).saturating_sub(self.allocator().guard_bytes()))
     }
 
     /// Waits for all work on all streams.

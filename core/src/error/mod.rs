@@ -1,6 +1,7 @@
 //! The error that users see.
 
 pub(crate) mod device;
+mod shortage;
 
 use bytesize::ByteSize;
 use device::DeviceError;
@@ -15,10 +16,10 @@ pub enum Error {
     /// Device memory ran out, even after the cache was given back. Nothing was lost: free
     /// something and try again.
     #[error(
-        "{device} is out of memory: requested {}, live {}, cached {}, limit {}{}; \
-         free some memory, raise `memory_limit` or turn `spill` on",
+        "{device} is out of memory: requested {}, live {}, cached {}, limit {}{}; {}",
         size(*requested), size(*live), size(*cached), limit.map_or("none".into(), size),
-        cause.as_ref().map_or(String::new(), |cause| format!(" (the driver says: {cause})"))
+        cause.as_ref().map_or(String::new(), |cause| format!(" (the driver says: {cause})")),
+        shortage::advice(self)
     )]
     #[non_exhaustive]
     OutOfMemory {
@@ -32,6 +33,10 @@ pub enum Error {
         cached: usize,
         /// The memory limit, if there is one.
         limit: Option<usize>,
+        /// Whether that limit comes from `memory_limit`, and the device has more.
+        limit_can_be_raised: bool,
+        /// The bytes that `spill`, which is off, could have moved to the host.
+        spillable: usize,
         /// The driver's refusal, unless the limit came first.
         cause: Option<Box<DeviceError>>,
     },

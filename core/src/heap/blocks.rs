@@ -10,15 +10,30 @@ use super::classes::{self, ClassSet};
 
 /// The largest block of [`Tier::Small`].
 const SMALL_BLOCK: usize = 64 << 10;
+/// The largest block that keeps out of [`Tier::Huge`].
+pub(super) const MODEST_BLOCK: usize = 512 << 10;
+/// The largest segment of [`Tier::Large`].
+const MODEST_SEGMENT: usize = 64 * MODEST_BLOCK;
+
+/// The largest segment that a block of `size` bytes should lie in.
+#[inline]
+pub(super) fn largest_home(size: usize) -> usize {
+    if size <= MODEST_BLOCK { MODEST_SEGMENT } else { usize::MAX }
+}
 
 /// The blocks that a segment serves, from its first cut until it is empty again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tier {
     Small,
     Large,
+    /// Large blocks that are not modest, in a segment that is not.
+    Huge,
 }
 
 impl Tier {
+    const ALL: [Self; 3] = [Self::Small, Self::Large, Self::Huge];
+
+    /// The first tier that serves a block.
     #[inline]
     pub(super) fn of(size: usize) -> Self {
         if size <= SMALL_BLOCK { Self::Small } else { Self::Large }
@@ -115,7 +130,7 @@ struct Holes {
 
 pub(super) struct Blocks {
     records: Records,
-    holes: Box<[Holes; 2]>,
+    holes: Box<[Holes; 3]>,
 }
 
 impl Blocks {
@@ -123,7 +138,7 @@ impl Blocks {
         let holes = || Holes { classes: ClassSet::default(), first: [END; ClassSet::CAPACITY] };
         Self {
             records: Records { all: vec![BLANK], spare: END },
-            holes: Box::new([holes(), holes()]),
+            holes: Box::new(Tier::ALL.map(|_| holes())),
         }
     }
 
@@ -139,11 +154,21 @@ impl Blocks {
         Some(holes.first[holes.classes.first_from(classes::fitting(size))?])
     }
 
-    /// The smallest hole of either tier that holds `size` bytes, found by looking at every block.
+    /// A hole of any tier that holds `size` bytes, even if others of its class do not.
     pub(super) fn search(&self, size: usize) -> Option<BlockId> {
-        let blocks = self.records.all.iter().zip(0..);
-        let fitting = blocks.filter(|(block, _)| block.is_hole && block.size >= size);
-        fitting.min_by_key(|(block, _)| block.size).map(|(_, id)| BlockId(id))
+        let in_tier = |tier: Tier| {
+            let first = self.holes[tier as usize].first[classes::containing(size)];
+            let class = std::iter::successors(Some(first), |&id| Some(self.records[id].next));
+            let close = class.take_while(|&id| id != END).find(|&id| self.size(id) >= size);
+            close.or_else(|| self.find(tier, size))
+        };
+        Tier::ALL.into_iter().filter_map(in_tier).min_by_key(|&id| self.size(id))
+    }
+
+    /// The size of a hole of the largest class, or zero.
+    pub(super) fn large_hole(&self) -> usize {
+        let firsts = self.holes.iter().filter_map(|it| Some(it.first[it.classes.last()?]));
+        firsts.map(|id| self.size(id)).max().unwrap_or(0)
     }
 
     /// Makes the block that is the whole of a new, empty segment.
@@ -160,7 +185,8 @@ impl Blocks {
     /// Takes up to `size` bytes from the start of an empty segment.
     #[inline]
     pub(super) fn cut_segment(&mut self, id: BlockId, tier: Tier, size: usize) -> Cut {
-        self.records[id].tier = tier;
+        let block = &mut self.records[id];
+        block.tier = if block.size > MODEST_SEGMENT { Tier::Huge } else { tier };
         self.cut(id, size)
     }
 

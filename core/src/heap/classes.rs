@@ -54,6 +54,11 @@ impl ClassSet {
         self.summary &= !(u64::from(*word == 0) << (class / 64));
     }
 
+    pub(super) fn last(&self) -> Option<usize> {
+        let word = self.summary.checked_ilog2()? as usize;
+        Some(word * 64 + self.words[word].ilog2() as usize)
+    }
+
     /// The smallest member that is at least `class`.
     #[inline]
     pub(super) fn first_from(&self, class: usize) -> Option<usize> {

@@ -53,7 +53,7 @@ impl Usage {
     pub(super) fn largest_to_open(&self, size: usize) -> usize {
         match Tier::of(size) {
             Tier::Small => SMALL_SEGMENT.max(self.live_small.saturating_mul(SMALL_REACH)),
-            Tier::Large => usize::MAX,
+            _ => usize::MAX,
         }
     }
 
@@ -67,7 +67,7 @@ impl Usage {
     pub(super) fn segment_size(&self, size: usize, reserved: usize, merged: usize) -> usize {
         match Tier::of(size) {
             Tier::Small => SMALL_SEGMENT.max(self.live_small / SMALL_DIVISOR),
-            Tier::Large => size.max(merged).max(reserved / LARGE_DIVISOR),
+            _ => size.max(merged).max(reserved / LARGE_DIVISOR),
         }
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! A *segment* is one driver allocation, and is cut into *blocks*. A request is rounded up to the
 //! alignment and by at most a further 1/32, and takes the smallest free block that fits. Requests
-//! of up to 64 KiB share segments of their own, so that a small buffer that lives long does not
-//! hold on to a large segment. When nothing fits a larger request, the empty segments are all too
+//! of up to 64 KiB share segments of their own, and those of up to 512 KiB keep out of segments
+//! above 32 MiB, so that a small buffer that lives long does not hold on to a large segment.
+//!
+//! When nothing fits a larger request, the empty segments are all too
 //! small. If use is at a new peak, or they are over a quarter of the peak, they are *merged*: given
 //! back, and replaced by one as large as their sum, in which blocks can join. Otherwise the heap
 //! only adds a segment, which it opens only when nothing older fits. After a repeat of some work
@@ -19,7 +21,7 @@ mod growth;
 #[cfg(test)]
 mod tests;
 
-use blocks::{BlockId, Blocks, Tier};
+use blocks::{BlockId, Blocks, MODEST_BLOCK, Tier};
 use empties::{Empties, Empty};
 use growth::Usage;
 
@@ -82,9 +84,14 @@ impl<S> Heap<S> {
     pub(crate) fn take(&mut self, bytes: usize) -> Option<Cut> {
         let (least, size) = (self.aligned(bytes), self.rounded(bytes));
         let tier = Tier::of(size);
-        let hole = self.blocks.find(tier, size);
+        let mut hole = self.blocks.find(tier, size);
+        if size > MODEST_BLOCK {
+            let holes = hole.into_iter().chain(self.blocks.find(Tier::Huge, size));
+            hole = holes.min_by_key(|&hole| self.blocks.size(hole));
+        }
         let hole_size = hole.map(|hole| self.blocks.size(hole));
-        let cut = match self.empties.take(least..=self.usage.largest_to_open(size), hole_size) {
+        let largest = self.usage.largest_to_open(size).min(blocks::largest_home(size));
+        let cut = match self.empties.take(least..=largest, hole_size) {
             Some(empty) => self.blocks.cut_segment(empty.block, tier, size),
             None => self.blocks.cut_hole(hole?, size),
         };
@@ -94,8 +101,7 @@ impl<S> Heap<S> {
 
     /// Takes any block that can hold `bytes`: the last resort when the heap cannot grow.
     ///
-    /// Unlike [`Self::take`], it mixes small blocks with large ones, rounds only to the alignment,
-    /// and takes time in proportion to the number of blocks.
+    /// Unlike [`Self::take`], it mixes small blocks with large ones, and rounds only to the alignment.
     pub(crate) fn take_anywhere(&mut self, bytes: usize) -> Option<Cut> {
         let size = self.aligned(bytes);
         let cut = match self.blocks.search(size) {
@@ -125,14 +131,35 @@ impl<S> Heap<S> {
         &mut self.entry(cut).payload
     }
 
+    /// The size of all its segments.
+    pub(crate) fn reserved(&self) -> usize {
+        self.reserved
+    }
+
+    /// The size of the segments that hold a block.
+    pub(crate) fn occupied(&self) -> usize {
+        self.reserved - self.empties.bytes()
+    }
+
+    /// The size of a hole that is within 1/32 of the largest, or zero.
+    pub(crate) fn large_hole(&self) -> usize {
+        self.blocks.large_hole()
+    }
+
+    /// The smallest segment that is worth adding for `bytes`.
+    pub(crate) fn least_segment(&self, bytes: usize) -> usize {
+        self.rounded(bytes).max(growth::SMALL_SEGMENT)
+    }
+
     /// After [`Self::take`] has failed, says what to give back and how much to ask for.
     pub(crate) fn plan_growth(&mut self, bytes: usize) -> Growth<S> {
         let size = self.rounded(bytes);
-        let before = self.reserved;
+        let (before, largest) =
+            (self.reserved, self.largest_segment.min(blocks::largest_home(size)));
         let mut release = Vec::new();
         if self.usage.should_merge(size, self.empties.bytes()) {
             // Giving back more than the new segment can hold would make every repeat grow again.
-            let merged = self.empties.remove_up_to(self.largest_segment, growth::SMALL_SEGMENT);
+            let merged = self.empties.remove_up_to(largest, growth::SMALL_SEGMENT);
             release = self.forget(merged);
         }
         if !release.is_empty() {
@@ -140,7 +167,7 @@ impl<S> Heap<S> {
             self.empties.level();
         }
         let wanted = self.usage.segment_size(size, before, before - self.reserved);
-        Growth { release, bytes: self.rounded(wanted.min(self.largest_segment)) }
+        Growth { release, bytes: self.rounded(wanted.min(largest)) }
     }
 
     /// Adds a segment and takes `bytes` from it.
@@ -193,8 +220,9 @@ impl<S> Heap<S> {
         (bytes + (self.alignment - 1)) & !(self.alignment - 1)
     }
 
+    /// The size of the block for a request.
     #[inline]
-    fn rounded(&self, bytes: usize) -> usize {
+    pub(crate) fn rounded(&self, bytes: usize) -> usize {
         classes::round_up(self.aligned(bytes)).min(self.largest_segment)
     }
 }

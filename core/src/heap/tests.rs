@@ -183,6 +183,18 @@ fn a_small_block_does_not_hold_on_to_a_large_segment() {
 }
 
 #[test]
+fn a_modest_block_keeps_out_of_a_huge_segment_whether_it_is_empty_or_not() {
+    let mut rig = Rig::usual();
+    rig.cycle(&[100 * MIB]);
+    rig.take(128 * KIB);
+    let large = rig.take(60 * MIB);
+    rig.take(512 * KIB);
+    rig.give(large);
+    rig.trim();
+    assert!(rig.reserved < 4 * MIB, "{}", rig.reserved);
+}
+
+#[test]
 fn many_small_blocks_reuse_a_large_segment() {
     let mut rig = Rig::usual();
     rig.cycle(&[32 * MIB]);

@@ -52,7 +52,11 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
 
     let mut bound = SmallVec::<[Bound<'_>; 6]>::new();
     for (index, argument) in call.arguments.iter().enumerate() {
-        bound.push(bind(call, &argument.kind, bindings.get(index), convention)?);
+        // What this launch holds could not have been spilled.
+        let held = || bound.iter().filter_map(Bound::span).map(|span| span.bytes).sum();
+        let next = bind(call, &argument.kind, bindings.get(index), convention)
+            .map_err(|error| error.with_spillable(|bytes| bytes.saturating_sub(held())))?;
+        bound.push(next);
     }
     let outcome = match (convention, workgroup) {
         (Convention::Translated, Some(workgroup)) => {

@@ -2,6 +2,10 @@
 
 use crate::{DeviceInfo, Error, Options, Result};
 
+/// Under a configured limit, blocks share segments in at most the limit divided by this. With the
+/// 1/32 by which a block is rounded up, any work then fits in 105% of its peak.
+const SHARED_DIVISOR: usize = 64;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Limit {
     /// From `memory_limit`.
@@ -26,6 +30,16 @@ impl Limit {
 
     pub(crate) fn bytes(self) -> Option<usize> {
         self.configured.into_iter().chain(self.safe).min()
+    }
+
+    /// Whether a larger `memory_limit` would give more room.
+    pub(super) fn can_be_raised(self) -> bool {
+        self.configured.is_some_and(|it| self.safe.is_none_or(|safe| it < safe))
+    }
+
+    /// The most that may lie in segments that blocks share.
+    pub(super) fn most_shared(self) -> usize {
+        self.configured.and(self.bytes()).map_or(usize::MAX, |limit| limit / SHARED_DIVISOR)
     }
 
     /// How much more a pool may take from the driver, when it holds `reserved`.

@@ -6,16 +6,19 @@
 mod cache;
 mod figures;
 mod limit;
+mod segment;
 mod settings;
 mod source;
 mod span;
+mod whole;
 
 use std::sync::Arc;
 
-use cache::{Cache, Segment};
+use cache::{Cache, Growth, Shelf};
 pub(crate) use cache::{Claim, Loan};
 pub(crate) use figures::Figures;
 use limit::Limit;
+use segment::Segment;
 pub(crate) use settings::Settings;
 use source::Source;
 pub(crate) use span::{Allocation, Span};
@@ -52,7 +55,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn new(settings: Settings, queues: Arc<Queues>) -> Self {
-        let cache = Cache::new(settings.alignment, settings.largest);
+        let cache = Cache::new(&settings);
         let state = Latch::new(State { cache, figures: Figures::default(), starved: false });
         Self { settings, state, deferred: Deferred::default(), growth: Mutex::new(()), queues }
     }
@@ -92,8 +95,7 @@ impl Pool {
 
     #[cold]
     fn take_slowly(&self, bytes: usize, relieve: Relieve<'_>) -> Result<Loan, Setback<Full>> {
-        let least = bytes.next_multiple_of(self.settings.alignment);
-        if least > self.settings.limit.room(0) {
+        if bytes.next_multiple_of(self.settings.alignment) > self.settings.limit.room(0) {
             return Err(Setback::Refused(Full(None)));
         }
         let _growth = self.growth.lock();
@@ -101,39 +103,28 @@ impl Pool {
         if let Some(loan) = self.take_cached(bytes) {
             return Ok(loan);
         }
-        let mut wanted = least;
-        if self.settings.caches {
-            let growth = self.state.lock().cache.plan_growth(bytes);
-            wanted = growth.bytes;
-            self.release(growth.release)?;
-        }
-        match self.grow(least, wanted, bytes) {
+        match self.grow(self.plan_growth(bytes, Shelf::Main, &|_| true), bytes) {
             Err(Setback::Refused(_)) => {}
-            outcome => return outcome,
+            outcome => return outcome.map(|loan| self.count(loan)),
         }
         self.state.lock().starved = true;
-        let outcome = self.make_room(least, bytes, relieve);
+        let outcome = self.make_room(bytes, relieve);
         self.state.lock().starved = false;
         outcome
     }
 
     /// Tries until nothing more is freed. Nobody else allocates meanwhile, so that comes to an end.
-    fn make_room(
-        &self,
-        least: usize,
-        bytes: usize,
-        relieve: Relieve<'_>,
-    ) -> Result<Loan, Setback<Full>> {
+    fn make_room(&self, bytes: usize, relieve: Relieve<'_>) -> Result<Loan, Setback<Full>> {
         loop {
             let live = self.figures().live;
             self.restock(self.deferred.take_all(&self.queues)?);
             if let Some(loan) = self.take_by(bytes, |state| state.cache.take(bytes)) {
                 return Ok(loan);
             }
-            self.release_empty()?;
-            let full = match self.grow(least, least, bytes) {
+            let release = self.state.lock().cache.remove_empty();
+            let full = match self.grow(Growth { release, bytes, shelf: None }, bytes) {
                 Err(Setback::Refused(full)) => full,
-                outcome => return outcome,
+                outcome => return outcome.map(|loan| self.count(loan)),
             };
             if let Some(loan) = self.take_by(bytes, |state| state.cache.take_anywhere(bytes)) {
                 return Ok(loan);
@@ -146,18 +137,55 @@ impl Pool {
         }
     }
 
-    /// Adds a segment of between `least` and `wanted` bytes, and lends `bytes` of it.
-    fn grow(&self, least: usize, wanted: usize, bytes: usize) -> Result<Loan, Setback<Full>> {
+    fn plan_growth(&self, bytes: usize, shelf: Shelf, usable: &dyn Fn(&Segment) -> bool) -> Growth {
+        if !self.settings.caches {
+            return Growth { release: Vec::new(), bytes, shelf: None };
+        }
+        let mut state = self.state.lock();
+        let room = self.settings.limit.room(state.figures.reserved);
+        state.cache.plan_growth(bytes, shelf, room, usable)
+    }
+
+    /// Adds a segment that is as near to the plan as the limit allows, and lends `bytes` of it.
+    fn grow(&self, growth: Growth, bytes: usize) -> Result<Loan, Setback<Full>> {
+        self.release(growth.release)?;
         let Settings { alignment, limit, source, .. } = self.settings;
-        let size = wanted.min(limit.room(self.figures().reserved) / alignment * alignment);
-        if size < least {
+        let room = limit.room(self.figures().reserved) / alignment * alignment;
+        let size = growth.bytes.next_multiple_of(alignment).min(room);
+        if size < bytes {
             return Err(Setback::Refused(Full(None)));
         }
-        let allocation = source.allocate(&self.queues.driver, size)?;
+        let segment = Segment::new(source.allocate(&self.queues.driver, size)?, size);
         let mut state = self.state.lock();
         state.figures.allocated(size);
-        state.figures.lent(bytes);
-        Ok(state.cache.add(allocation, size, bytes))
+        Ok(state.cache.add(segment, growth.shelf, bytes))
+    }
+
+    fn count(&self, loan: Loan) -> Loan {
+        self.state.lock().figures.lent(loan.claim.bytes);
+        loan
+    }
+
+    /// Swaps a loan that has not been used for one with no work to inherit, and says whether it did.
+    /// This is for work that should not wait for the default queue, so it waits for no room.
+    pub(crate) fn exchange(&self, span: &mut Span, claim: &mut Claim) -> bool {
+        let Some(loan) = self.take_quiet(claim.bytes) else { return false };
+        let former = std::mem::replace(claim, loan.claim);
+        let cache = &mut self.state.lock().cache;
+        cache.end_loan(std::mem::replace(span, loan.span), &former, None);
+        cache.restock(former);
+        true
+    }
+
+    fn take_quiet(&self, bytes: usize) -> Option<Loan> {
+        let is_idle = |segment: &Segment| self.queues.has_passed(segment.last_use);
+        let cached = || self.state.lock().cache.take_quiet(bytes, &is_idle);
+        cached().or_else(|| {
+            let _growth = self.growth.try_lock()?;
+            self.restock(self.deferred.take_polled(&self.queues).ok()?);
+            cached()
+                .or_else(|| self.grow(self.plan_growth(bytes, Shelf::Quiet, &is_idle), bytes).ok())
+        })
     }
 
     /// Takes back a loan that the work behind `tickets` may still use.
@@ -166,18 +194,20 @@ impl Pool {
     /// the next owner's work afterwards. Anything else waits for its tickets.
     #[inline]
     pub(crate) fn give(&self, span: Span, claim: Claim, tickets: &Tickets) {
-        let inherits = self.settings.caches && self.settings.source != Source::Pinned;
+        let inherits = self.settings.caches
+            && self.settings.source != Source::Pinned
+            && claim.may_be_inherited();
         let mut pending = tickets.iter().filter(|&ticket| !self.queues.has_passed(ticket));
+        let (first, is_alone) = (pending.next(), pending.next().is_none());
+        let inherited = first.filter(|it| inherits && is_alone && it.queue == QueueId::DEFAULT);
         let size = span.bytes + span.padding;
         let mut state = self.state.lock();
         state.figures.live -= claim.bytes;
-        state.cache.end_loan(span, &claim);
-        match (pending.next(), pending.next()) {
-            (None, _) => state.cache.restock(claim, None),
-            (Some(ticket), None) if inherits && ticket.queue == QueueId::DEFAULT => {
-                state.cache.restock(claim, Some(ticket));
-            }
-            _ => self.deferred.push(claim, size, tickets.clone()),
+        state.cache.end_loan(span, &claim, inherited);
+        if first == inherited {
+            state.cache.restock(claim);
+        } else {
+            self.deferred.push(claim, size, tickets.clone());
         }
         drop(state);
         if !self.settings.caches {
@@ -196,7 +226,7 @@ impl Pool {
 
     fn restock(&self, claims: Vec<Claim>) {
         let mut state = self.state.lock();
-        claims.into_iter().for_each(|claim| state.cache.restock(claim, None));
+        claims.into_iter().for_each(|claim| state.cache.restock(claim));
         drop(state);
         if !self.settings.caches {
             // Nothing is inherited without a cache, so there is no wait here that could fail.
@@ -241,6 +271,13 @@ impl Pool {
         outcome
     }
 
+    /// The largest block that it could lend now, if it may hold `total` bytes in all.
+    pub(crate) fn largest_within(&self, total: usize) -> usize {
+        self.collect();
+        let alignment = self.settings.alignment;
+        self.state.lock().cache.largest_within(total) / alignment * alignment
+    }
+
     #[cold]
     pub(crate) fn out_of_memory(&self, requested: usize, Full(cause): Full) -> Error {
         let Figures { live, reserved, .. } = self.figures();
@@ -250,6 +287,8 @@ impl Pool {
             live,
             cached: reserved.saturating_sub(live),
             limit: self.settings.limit.bytes(),
+            limit_can_be_raised: self.settings.limit.can_be_raised(),
+            spillable: 0,
             cause: cause.map(Box::new),
         }
     }
@@ -268,7 +307,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         let state = self.state.get_mut();
         if state.figures.reserved > 0 {
-            std::mem::forget(std::mem::replace(&mut state.cache, Cache::new(1, 1)));
+            std::mem::forget(std::mem::replace(&mut state.cache, Cache::new(&self.settings)));
         }
     }
 }

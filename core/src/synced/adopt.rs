@@ -171,7 +171,7 @@ impl<T: Pod> SyncedMemory<T> {
         if len > 0 && buffer.initialised {
             contents.coherence.written(Side::Device, 0..len);
         }
-        contents.device = Some(buffer);
+        contents.set_device(buffer);
         self.cell.touch(&mut contents);
         Ok(())
     }

@@ -28,8 +28,6 @@ pub(super) struct Contents {
     pub(super) name: Option<Arc<str>>,
     /// How many guards and launches are using the device copy. Only counted where `spill` is on.
     pub(super) holds: usize,
-    /// The device copy never spills.
-    pub(super) resident: bool,
     pub(super) exposure: Exposure,
     idle_turn: Option<NonZeroU64>,
 }
@@ -61,7 +59,6 @@ impl OwnedCell {
             len,
             name: None,
             holds: 0,
-            resident: false,
             exposure: Exposure::default(),
             idle_turn: None,
         });

@@ -137,6 +137,7 @@ impl<T: Pod> SyncedMemory<T> {
     pub fn keep_on_device(&self) {
         if let Ok(mut contents) = self.cell.lock() {
             contents.resident = true;
+            contents.device.iter_mut().for_each(|device| device.count_as_spillable(false));
             self.cell.forget_idle(&mut contents);
         }
     }

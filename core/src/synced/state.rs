@@ -65,6 +65,8 @@ pub(super) struct State {
     pub(super) capacity: usize,
     /// Of the host copy.
     pub(super) alignment: usize,
+    /// The device copy never spills.
+    pub(super) resident: bool,
     uploads: UnderWay,
     downloads: UnderWay,
     /// The caller's own work, which may read or write any of the host copy.
@@ -73,7 +75,7 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(capacity: usize, alignment: usize) -> Self {
-        let (coherence, uploads, downloads, native) = Default::default();
+        let (coherence, uploads, downloads, native, resident) = Default::default();
         Self {
             coherence,
             host: None,
@@ -83,7 +85,13 @@ impl State {
             uploads,
             downloads,
             native,
+            resident,
         }
+    }
+
+    pub(super) fn set_device(&mut self, mut buffer: DeviceBuffer) {
+        buffer.count_as_spillable(!self.resident);
+        self.device = Some(buffer);
     }
 
     #[inline]
@@ -214,9 +222,13 @@ impl State {
     ) -> Result<bool> {
         if self.device.is_none() && context.has(Capability::UnifiedMemory) {
             // A full or lost device must not keep the host from its own data.
-            self.device = DeviceBuffer::allocate(context, self.capacity, lane.at).ok();
+            let _ = DeviceBuffer::allocate(context, self.capacity, lane.at)
+                .map(|it| self.set_device(it));
         }
         let Some(device) = &mut self.device else { return Ok(false) };
+        if device.span.address().is_some() {
+            device.avoid_inherited_work();
+        }
         let aligned = |address: &NonNull<u8>| address.addr().get().is_multiple_of(self.alignment);
         let Some(address) = device.span.address().filter(aligned) else { return Ok(false) };
         match lane.queues().wait_all(&device.writes) {
@@ -246,7 +258,7 @@ impl State {
         access: Access,
     ) -> Result<&mut DeviceBuffer> {
         if self.device.is_none() {
-            self.device = Some(DeviceBuffer::allocate(context, self.capacity, lane.at)?);
+            self.set_device(DeviceBuffer::allocate(context, self.capacity, lane.at)?);
         }
         if access.reads() && self.coherence.is_stale(Side::Device, range) {
             self.push(lane, range)?;
