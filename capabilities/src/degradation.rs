@@ -55,8 +55,8 @@ impl<'de> Deserialize<'de> for OnUnsupported {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Degradation {
-    /// What was asked for: the [name](crate::Capability::name) of a capability, or
-    /// `device-memory` when memory was spilled to the host.
+    /// What was asked for: the [name](crate::Capability::name) of a capability, or one of
+    /// `device-memory`, `binding-alignment`, `copy-alignment`, `uniform-on-device` and `file-mapping`.
     pub capability: &'static str,
     /// Why it was not granted.
     pub reason: String,

@@ -80,7 +80,7 @@ impl Degradations {
         Ok(())
     }
 
-    /// Records a degradation that config itself chose, and that is so never denied.
+    /// Records a degradation that is never denied: config chose it, or no capability is lacking.
     pub(crate) fn note(&self, what: &'static str, cause: &str, reason: &str, used: &'static str) {
         if let Some(track) = &self.track {
             track.degradation(what, reason, used);

@@ -50,6 +50,8 @@ pub(crate) struct HostPool {
     pinned: Pool,
     /// Whether copies are faster from pinned memory, so that the core wants it unasked.
     pub(crate) prefers_pinned: bool,
+    /// The host copies of synced memory, but for those that are the device's own memory.
+    pub(crate) copy_bytes: Counter,
     /// Memory that is pinned where it is.
     pub(crate) registered_bytes: Counter,
     /// Owners of memory that queued copies may still touch.
@@ -70,12 +72,19 @@ impl HostPool {
             pinned: Pool::new(settings, queues.clone()),
             prefers_pinned: kind == DeviceKind::Discrete
                 && degradations.has(Capability::PinnedMemory),
+            copy_bytes: Counter::default(),
             registered_bytes: Counter::default(),
             discarded: Deferred::default(),
             discarded_unpolled: Counter::default(),
             degradations,
             queues,
         }
+    }
+
+    /// Pinned memory that is free for reuse.
+    pub(crate) fn cached_bytes(&self) -> usize {
+        let figures = self.pinned.figures();
+        figures.reserved - figures.live
     }
 
     pub(crate) fn pinned_bytes(&self) -> u64 {
@@ -193,8 +202,9 @@ impl HostPool {
         self.pinned.trim()
     }
 
-    pub(crate) fn close(&self) {
+    /// Gives back all that is free, without waiting.
+    pub(crate) fn shed(&self) {
         self.discarded.take_passed(&self.queues);
-        self.pinned.close();
+        self.pinned.shed();
     }
 }

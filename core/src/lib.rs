@@ -14,7 +14,7 @@
 //! | `host_pool` | pinned and pageable memory |
 //! | `pool` | caching, the limit and the figures |
 //! | `heap`, `queue`, `degrade` | which block fits; tickets and fences; the record of slower ways |
-//! | `driver`, `trace`, `options` | the one gate to a backend; the timeline; settings |
+//! | `driver`, `trace`, `totals`, `options` | the one gate to a backend; the timeline; each kernel's costs; settings |
 //! | `vendor`, `stats` | the `Device` trait; counters |
 //! | `error`, `pageable`, `process`, `sync` | errors; plain memory; fork and exit; locks |
 
@@ -38,6 +38,7 @@ mod queue;
 mod stats;
 mod sync;
 mod synced;
+mod totals;
 mod trace;
 mod transfer;
 pub mod vendor;
@@ -58,5 +59,6 @@ pub use stats::Stats;
 pub use synced::{
     DeviceGuard, Head, HostGuard, HostGuardMut, NativeMemory, Slice, SliceMut, SyncedMemory,
 };
+pub use totals::KernelTotals;
 pub use vendor::Native;
 pub use vendor::host_function::HostCall;

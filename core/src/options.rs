@@ -32,6 +32,8 @@ pub struct Options {
     pub autocompare: Vec<String>,
     /// A file to write a timeline to, as Chrome trace JSON.
     pub trace: Option<PathBuf>,
+    /// Keep totals of each kernel's calls, time and bytes moved.
+    pub profile: bool,
 }
 
 impl Default for Options {
@@ -46,6 +48,7 @@ impl Default for Options {
             force_fallback: Vec::new(),
             autocompare: Vec::new(),
             trace: None,
+            profile: false,
         }
     }
 }

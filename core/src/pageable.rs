@@ -42,3 +42,22 @@ impl Drop for Pageable {
         unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
     }
 }
+
+/// Gives the whole pages within `memory` back to the system, which an allocator may not do on a free.
+///
+/// # Safety
+/// The caller owns the memory, and has no more use for its contents.
+#[cfg(unix)]
+pub(crate) unsafe fn return_pages(memory: NonNull<[u8]>) {
+    // SAFETY: this only asks.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let lead = memory.addr().get().wrapping_neg() % page;
+    let bytes = memory.len().saturating_sub(lead) / page * page;
+    if bytes > 0 {
+        // SAFETY: the pages lie within the memory.
+        unsafe { libc::madvise(memory.byte_add(lead).as_ptr().cast(), bytes, libc::MADV_DONTNEED) };
+    }
+}
+
+#[cfg(not(unix))]
+pub(crate) unsafe fn return_pages(_memory: NonNull<[u8]>) {}

@@ -1,5 +1,6 @@
 //! What a context has held and moved.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -45,6 +46,8 @@ pub struct Stats {
     pub driver_allocations: u64,
     /// Buffers whose guard bytes were found changed, in the pool's debug mode.
     pub overruns: u64,
+    /// Host memory in the host copies of synced memory now. Unified memory counts as the device's.
+    pub host_bytes: u64,
 }
 
 #[derive(Debug, Default)]
@@ -69,16 +72,28 @@ impl Counter {
     }
 }
 
-/// Copies in one direction.
+thread_local! {
+    static MOVED: Cell<[u64; 3]> = const { Cell::new([0; 3]) };
+}
+
+/// The bytes that this thread has moved in any context: up, down and across.
+pub(crate) fn moved_by_this_thread() -> [u64; 3] {
+    MOVED.get()
+}
+
+/// Copies in one direction, which is an index into [`moved_by_this_thread`].
 #[derive(Debug, Default)]
-pub(crate) struct Traffic {
+pub(crate) struct Traffic<const WAY: usize> {
     pub(crate) copies: Counter,
     pub(crate) bytes: Counter,
 }
 
-impl Traffic {
+impl<const WAY: usize> Traffic<WAY> {
     pub(crate) fn count(&self, bytes: usize) {
         self.copies.add(1);
         self.bytes.add(bytes);
+        let mut moved = MOVED.get();
+        moved[WAY] += bytes as u64;
+        MOVED.set(moved);
     }
 }

@@ -117,6 +117,11 @@ pub(super) const KEYS: &[Key] = &[
         write: |config| config.options.trace.as_ref().and_then(|path| Value::text(path.display())),
     },
     Key {
+        name: "profile",
+        read: |config, value| store(&mut config.options.profile, boolean(value.single()?)?),
+        write: |config| Value::text(config.options.profile),
+    },
+    Key {
         name: "plugins",
         read: |config, value| store(&mut config.plugins, owned(value)),
         write: |config| Value::list(config.plugins.iter().map(|path| path.display())),

@@ -49,10 +49,44 @@ fn nothing_is_recorded_or_denied_when_nobody_asked() {
         let logged = warnings(|| {
             let mut x = SyncedMemory::<u32>::new(ctx, 99).unwrap();
             x.slice_mut(..9).unwrap().host_mut().unwrap().fill(1);
-            ctx.launch(&add()).read_write(x.slice_mut(1..).unwrap()).scalar(1u32).run(98).unwrap();
-            assert_eq!(x.host().unwrap()[..10], [1, 2, 2, 2, 2, 2, 2, 2, 2, 1]);
+            ctx.launch(&add()).read_write(&mut x).scalar(1u32).run(99).unwrap();
+            assert_eq!(x.host().unwrap()[..10], [2, 2, 2, 2, 2, 2, 2, 2, 2, 1]);
         });
         assert_eq!((logged, ctx.degradations()), (vec![], vec![]));
+    });
+}
+
+#[test]
+fn a_slower_way_that_no_capability_would_mend_is_recorded_and_never_denied() {
+    let all_but_kernels = Capability::ALL.iter().filter(|it| **it != Capability::Kernels);
+    let disable = all_but_kernels.map(|it| it.name()).collect::<Vec<_>>().join(",");
+    for_each_backend(&[("disable", &disable), ("on_unsupported", "deny")], |ctx| {
+        let count = |name| {
+            let all = ctx.degradations();
+            all.iter().filter(|it| it.capability == name).map(|it| it.count).sum::<u64>()
+        };
+        let (kernel, limits, is_host) = (add(), &ctx.info().limits, ctx.info().backend == "host");
+        let mut x = SyncedMemory::<u32>::new(ctx, 99).unwrap();
+        for _ in 0..2 {
+            let misaligned = x.slice_mut(1..).unwrap();
+            ctx.launch(&kernel).read_write(misaligned).scalar(1u32).run(98).unwrap();
+        }
+        assert_eq!(count("binding-alignment"), if limits.binding_alignment > 4 { 2 } else { 0 });
+
+        let mut y = SyncedMemory::<u32>::new(ctx, 1).unwrap();
+        ctx.launch(&kernel).read_write(&mut y).read(x.slice(1..2).unwrap()).run(1).unwrap();
+        assert_eq!((y.to_vec().unwrap()[0], count("uniform-on-device")), (2, u64::from(!is_host)));
+
+        assert_eq!(count("copy-alignment"), 0);
+        x.slice_mut(..1)
+            .unwrap()
+            .cast::<u8>()
+            .unwrap()
+            .slice_mut(1..2)
+            .unwrap()
+            .upload(&[1])
+            .unwrap();
+        assert_eq!(count("copy-alignment"), u64::from(limits.copy_alignment > 1));
     });
 }
 

@@ -3,6 +3,7 @@
 mod config;
 mod degradation;
 mod examples;
+mod futures;
 mod kernels;
 mod launch;
 mod limit;
@@ -12,4 +13,7 @@ mod plans;
 mod pool;
 mod selection;
 mod streams;
+mod totals;
 mod trace;
+mod weights;
+mod whole;

@@ -272,3 +272,19 @@ fn device_data_is_copied_between_every_pair_of_backends() {
         }
     }
 }
+
+#[test]
+fn a_slice_can_be_cast_where_its_place_and_length_allow() {
+    for_each_backend(&[], |ctx| {
+        let mut x = SyncedMemory::<u8>::new(ctx, 24).unwrap();
+        let words = x.slice_mut(8..16).unwrap().cast::<u32>().unwrap();
+        ctx.launch(&crate::kernels::add()).read_write(words).scalar(0x0101_0101u32).run(2).unwrap();
+        let all = x.slice(..).unwrap();
+        assert_eq!(all.cast::<u64>().unwrap().host().unwrap()[..], [0, 0x0101_0101_0101_0101, 0]);
+
+        let refusal = |range| x.slice(range).unwrap().cast::<u32>().unwrap_err().to_string();
+        assert!(refusal(0..6).ends_with("cannot cast 6 bytes to `u32`: each has 4"));
+        assert!(refusal(2..6).ends_with("they do not start at a multiple of 4"));
+        assert!(all.cast::<()>().is_err());
+    });
+}

@@ -1,6 +1,7 @@
 //! The `Device` of the host.
 
 use std::any::Any;
+use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
 use polydev_core::DeviceInfo;
@@ -40,6 +41,11 @@ impl Device for HostDevice {
 
     fn allocate_unified(&self, bytes: usize) -> DeviceResult<HostAllocation> {
         memory::allocate(bytes)
+    }
+
+    unsafe fn wrap_host(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<HostAllocation> {
+        // SAFETY: the caller vouches for the memory.
+        Ok(unsafe { HostAllocation::sized(memory::foreign(host, bytes), host, bytes) })
     }
 
     /// Work runs on its caller's thread, so queues are independent with no state at all.

@@ -39,7 +39,11 @@ pub(crate) fn import(memory: &Native, bytes: usize) -> DeviceResult<Handle> {
     let address = NonNull::new(address).ok_or_else(|| {
         DeviceError::new(DeviceErrorKind::InvalidArgument, "host memory is an address other than 0")
     })?;
-    Ok(Handle::new(Memory { address, bytes, _storage: None }))
+    Ok(foreign(address, bytes))
+}
+
+pub(crate) fn foreign(address: NonNull<u8>, bytes: usize) -> Handle {
+    Handle::new(Memory { address, bytes, _storage: None })
 }
 
 /// Where `region` starts.

@@ -1,6 +1,6 @@
 //! The `Device` of OpenCL.
 
-use std::ptr::null;
+use std::ptr::{NonNull, null};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -88,6 +88,11 @@ impl Device for OpenClDevice {
 
     fn allocate_unified(&self, bytes: usize) -> DeviceResult<HostAllocation> {
         memory::allocate_unified(&self.context, bytes)
+    }
+
+    unsafe fn wrap_host(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<HostAllocation> {
+        // SAFETY: the contracts are the same.
+        unsafe { memory::wrap_host(&self.context, host, bytes) }
     }
 
     fn create_queue(&self) -> DeviceResult<Handle> {

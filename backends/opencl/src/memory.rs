@@ -208,6 +208,25 @@ pub(crate) fn allocate_unified(
     Ok(unsafe { HostAllocation::sized(Handle::new(memory), address.cast(), bytes) })
 }
 
+/// A driver for the CPU works on the host's memory where it is. Others may keep a copy of it.
+///
+/// # Safety
+/// As for [`polydev_core::vendor::Device::wrap_host`].
+pub(crate) unsafe fn wrap_host(
+    context: &Context,
+    host: NonNull<u8>,
+    bytes: usize,
+) -> DeviceResult<HostAllocation> {
+    if context.device.info.kind != DeviceKind::Software {
+        return Err(DeviceError::unsupported());
+    }
+    // SAFETY: the caller vouches for the memory.
+    unsafe {
+        let buffer = buffer_at(context, CL_MEM_USE_HOST_PTR, bytes, host.as_ptr().cast())?;
+        Ok(HostAllocation::sized(Handle::new(Memory::new(buffer, bytes)), host, bytes))
+    }
+}
+
 impl Drop for SharedVirtualMemory {
     fn drop(&mut self) {
         // SAFETY: the address is from this context, and the core has waited for its last use.

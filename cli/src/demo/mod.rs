@@ -1,6 +1,7 @@
 //! `polydev demo`: sends a model's tensors through synced memory and a kernel, and checks the result.
 
 mod outcome;
+mod shards;
 mod summary;
 mod tensors;
 
@@ -20,8 +21,9 @@ const LARGEST_PIECE: usize = 256 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A model whose F32, F16 and BF16 tensors to use [default: generated tensors]
-    #[arg(value_name = "FILE.safetensors")]
+    /// A model whose F32, F16 and BF16 tensors to use: a .safetensors file, or a sharded model's
+    /// folder or index [default: generated tensors]
+    #[arg(value_name = "MODEL")]
     file: Option<PathBuf>,
 }
 
@@ -40,19 +42,18 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
 
     let (kernel, began) = (summary::kernel(), Instant::now());
     let job =
-        Job { context: &selection.context, kernel: &kernel, model: &model, progress: &progress };
+        Job { context: &selection.context, kernel: &kernel, progress: &progress };
     let rows = model.tensors.iter().map(|tensor| {
         job.summarise(tensor).with_context(|| format!("tensor `{}`", printable(&tensor.name)))
     });
     let rows = rows.collect::<anyhow::Result<_>>();
     progress.finish_and_clear();
-    report::print(&Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed()), json)
+    report::print(&Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed())?, json)
 }
 
 struct Job<'a> {
     context: &'a Context,
     kernel: &'a Kernel,
-    model: &'a Model,
     progress: &'a ProgressBar,
 }
 
@@ -75,7 +76,7 @@ impl Job<'_> {
             let mut data =
                 self.progress.suspend(|| SyncedMemory::<u8>::pinned(self.context, bytes))?;
             data.set_name(&tensor.name);
-            self.model.read(tensor, offset, &mut data.host_overwrite()?)?;
+            tensor.read(offset, &mut data.host_overwrite()?)?;
             self.progress.suspend(|| data.prefetch(&self.context.default_stream()))?;
             let partials = summary::launch(self.kernel, &data, tensor.format)?;
             partials.prefetch_host(&self.context.default_stream())?;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use polydev::{Comparison, Degradation, Selection, Stats};
+use polydev::{Comparison, Degradation, KernelTotals, Selection, Stats};
 use serde::Serialize;
 
 use super::tensors::{Format, Skipped};
@@ -33,6 +33,7 @@ pub(super) struct Outcome {
     stats: Stats,
     degradations: Vec<Degradation>,
     comparisons: Vec<Comparison>,
+    kernels: Vec<KernelTotals>,
 }
 
 impl Outcome {
@@ -42,9 +43,9 @@ impl Outcome {
         skipped: Vec<Skipped>,
         bytes: u64,
         took: Duration,
-    ) -> Self {
+    ) -> polydev::Result<Self> {
         let context = &selection.context;
-        Self {
+        Ok(Self {
             device: context.info().id(),
             device_name: context.info().name.clone(),
             reason: selection.reason.clone(),
@@ -56,7 +57,8 @@ impl Outcome {
             stats: context.stats(),
             degradations: context.degradations(),
             comparisons: context.comparisons(),
-        }
+            kernels: context.kernel_totals()?,
+        })
     }
 }
 
@@ -102,6 +104,7 @@ impl fmt::Display for Outcome {
         let (up, down) = (size(self.stats.bytes_uploaded), size(self.stats.bytes_downloaded));
         writeln!(f, "Moved:    {up} up, {down} down")?;
         self.comparisons.iter().try_for_each(|comparison| writeln!(f, "Compared: {comparison}"))?;
+        self.kernels.iter().try_for_each(|totals| writeln!(f, "Profiled: {totals}"))?;
         if self.degradations.is_empty() {
             writeln!(f, "Degraded: nothing")?;
         }

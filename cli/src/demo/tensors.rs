@@ -1,13 +1,16 @@
-//! Where the tensors come from: a safetensors file, or a generator.
+//! Where the tensors come from: safetensors files, or a generator.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use half::{bf16, f16};
 use safetensors::tensor::{Dtype, Metadata};
 use serde::Serialize;
+
+use super::shards::{self, Shard};
+use crate::report::printable;
 
 /// The format's own limit.
 const LARGEST_HEADER: u64 = 100_000_000;
@@ -50,6 +53,8 @@ pub(super) struct Tensor {
     pub(super) name: String,
     pub(super) format: Format,
     pub(super) bytes: usize,
+    /// None for a generated tensor. A model may have more shards than a process may have open files.
+    file: Option<PathBuf>,
     start: u64,
 }
 
@@ -59,21 +64,33 @@ pub(super) struct Skipped {
     pub(super) reason: String,
 }
 
+#[derive(Default)]
 pub(super) struct Model {
     pub(super) tensors: Vec<Tensor>,
     pub(super) skipped: Vec<Skipped>,
-    file: Option<File>,
 }
 
 impl Model {
     pub(super) fn open(path: &Path) -> anyhow::Result<Self> {
-        let mut file = File::open(path)?;
-        ensure!(file.metadata()?.is_file(), "it is not a regular file");
-        let (metadata, data_start) = read_header(&mut file)?;
+        let mut model = Self::default();
+        for shard in shards::find(path)? {
+            model.add(&shard).map_err(|error| match shard.path == path {
+                true => error,
+                false => error.context(printable(&shard.path.to_string_lossy())),
+            })?;
+        }
+        Ok(model)
+    }
+
+    fn add(&mut self, Shard { path, listed }: &Shard) -> anyhow::Result<()> {
+        ensure!(path.metadata()?.is_file(), "it is not a regular file");
+        let (metadata, data_start) = read_header(&mut File::open(path)?)?;
+        if let Some(missing) = listed.iter().find(|name| metadata.info(name).is_none()) {
+            bail!("it lacks `{}`, which the index says is in it", printable(missing));
+        }
         let mut entries: Vec<_> = metadata.tensors().into_iter().collect();
         entries.sort_by(|a, b| (a.1.data_offsets, &a.0).cmp(&(b.1.data_offsets, &b.0)));
 
-        let mut model = Self { tensors: Vec::new(), skipped: Vec::new(), file: Some(file) };
         for (name, info) in entries {
             let (start, end) = info.data_offsets;
             let format = match info.dtype {
@@ -85,17 +102,18 @@ impl Model {
             };
             match format {
                 Ok(format) => {
-                    model.tensors.push(Tensor {
+                    self.tensors.push(Tensor {
                         name,
                         format,
                         bytes: end - start,
+                        file: Some(path.clone()),
                         start: data_start + start as u64,
                     });
                 }
-                Err(reason) => model.skipped.push(Skipped { name, reason }),
+                Err(reason) => self.skipped.push(Skipped { name, reason }),
             }
         }
-        Ok(model)
+        Ok(())
     }
 
     /// The same few tensors on every run, of each format and of awkward sizes.
@@ -111,21 +129,25 @@ impl Model {
             name: name.into(),
             format,
             bytes: elements * format.bytes(),
+            file: None,
             start: index << 32,
         });
-        Self { tensors: tensors.collect(), skipped: Vec::new(), file: None }
+        Self { tensors: tensors.collect(), skipped: Vec::new() }
     }
+}
 
-    /// Fills `to` from `offset` bytes into `tensor`.
-    pub(super) fn read(&self, tensor: &Tensor, offset: usize, to: &mut [u8]) -> anyhow::Result<()> {
-        let start = tensor.start + offset as u64;
-        if let Some(mut file) = self.file.as_ref() {
+impl Tensor {
+    /// Fills `to` from `offset` bytes into it.
+    pub(super) fn read(&self, offset: usize, to: &mut [u8]) -> anyhow::Result<()> {
+        let start = self.start + offset as u64;
+        if let Some(path) = &self.file {
+            let mut file = File::open(path)?;
             file.seek(SeekFrom::Start(start))?;
             return file.read_exact(to).context("the file was truncated while it was being read");
         }
-        let size = tensor.format.bytes();
+        let size = self.format.bytes();
         for (element, at) in to.chunks_exact_mut(size).zip((start..).step_by(size)) {
-            tensor.format.encode(fastrand::Rng::with_seed(at).f32() * 3.0 - 1.0, element);
+            self.format.encode(fastrand::Rng::with_seed(at).f32() * 3.0 - 1.0, element);
         }
         Ok(())
     }

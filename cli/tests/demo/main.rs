@@ -1,6 +1,7 @@
 //! `polydev demo` and `polydev devices`, run as a user runs them.
 
 mod devices;
+mod shards;
 
 use std::path::Path;
 use std::process::{Command, Output};

@@ -82,6 +82,11 @@ impl Device for Faulty {
         self.count_allocation(self.device(Call::NeedsMemory)?.allocate_unified(bytes)?, bytes)
     }
 
+    unsafe fn wrap_host(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<HostAllocation> {
+        // SAFETY: the contracts are the same.
+        self.count_allocation(unsafe { self.device(Call::Other)?.wrap_host(host, bytes) }?, bytes)
+    }
+
     unsafe fn register(&self, host: NonNull<u8>, bytes: usize) -> DeviceResult<Handle> {
         // SAFETY: the contracts are the same.
         Ok(self.count(unsafe { self.device(Call::Pin)?.register(host, bytes) }?))

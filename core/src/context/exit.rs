@@ -27,7 +27,7 @@ fn settle_all() {
     for context in open {
         if !context.queues.driver.is_forked() {
             let _ = context.queues.drain(PATIENCE);
-            context.transfers.flush_trace();
+            context.report_times();
             if let Some(report) = context.allocator.leak_report() {
                 log::warn!(target: "polydev", "{}: at exit, {report}", context.queues.driver.id);
             }

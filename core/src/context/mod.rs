@@ -17,11 +17,12 @@ use crate::degrade::Degradations;
 use crate::driver::Driver;
 use crate::host_pool::HostPool;
 use crate::pool::Pool;
-use crate::queue::Queues;
+use crate::queue::{Queues, Watcher};
 use crate::transfer::Transfers;
 use crate::vendor::{Backend, Device};
 use crate::{
-    Capabilities, Capability, Comparison, Degradation, DeviceInfo, Error, Options, Result, Stats,
+    Capabilities, Capability, Comparison, Degradation, DeviceInfo, Error, KernelTotals, Options,
+    Result, Stats,
 };
 
 /// An open device. Clones share it, and it closes when the last clone, buffer and stream are gone.
@@ -82,6 +83,16 @@ impl Context {
         self.0.kernels.comparisons.list()
     }
 
+    /// With `profile` on, waits for all launches, and gives each kernel's totals in the order of its
+    /// first one. Kernels beyond the first 1,024 are counted together.
+    pub fn kernel_totals(&self) -> Result<Vec<KernelTotals>> {
+        let Some(totals) = &self.0.kernels.totals else { return Ok(Vec::new()) };
+        self.driver().check_process()?;
+        self.queues().wait_all(&self.queues().all_work())?;
+        self.0.transfers.flush_times();
+        Ok(totals.list())
+    }
+
     /// In the pool's debug mode, the device buffers that are still live and the lines that made
     /// them. `None` if there are none, and in other modes. It is also logged at exit.
     pub fn leak_report(&self) -> Option<String> {
@@ -112,6 +123,7 @@ impl Context {
             driver_calls: self.driver().calls.get(),
             driver_allocations: figures.allocations,
             overruns: allocator.overruns.get(),
+            host_bytes: host.copy_bytes.get(),
         }
     }
 
@@ -142,7 +154,7 @@ impl Context {
         self.pool().collect();
         host.collect();
         kernels.programs.collect(queues);
-        transfers.flush_trace();
+        transfers.flush_times();
         Ok(())
     }
 
@@ -200,6 +212,10 @@ impl Context {
     #[inline]
     pub(crate) fn degrade(&self) -> &Degradations {
         &self.0.degradations
+    }
+
+    pub(crate) fn watcher(&self) -> &Watcher {
+        &self.0.watcher
     }
 
     #[inline]

@@ -12,8 +12,9 @@ use crate::error::size;
 use crate::host_pool::HostPool;
 use crate::pool::{Pool, Settings};
 use crate::programs::Programs;
-use crate::queue::Queues;
+use crate::queue::{Queues, Watcher};
 use crate::stats::Counter;
+use crate::totals::Totals;
 use crate::trace::Track;
 use crate::transfer::{LARGEST_SLOT, Transfers};
 use crate::vendor::Device;
@@ -30,6 +31,7 @@ pub(super) struct Parts {
     pub(super) transfers: Transfers,
     pub(super) host: Arc<HostPool>,
     pub(super) degradations: Arc<Degradations>,
+    pub(super) watcher: Watcher,
     /// Last, so that every handle above is dropped before the device.
     pub(super) queues: Arc<Queues>,
 }
@@ -39,6 +41,8 @@ pub(super) struct Parts {
 pub(crate) struct Kernels {
     pub(crate) programs: Programs,
     pub(crate) comparisons: Comparisons,
+    /// Only where `profile` is on.
+    pub(crate) totals: Option<Arc<Totals>>,
     pub(crate) launches: Counter,
     pub(crate) fallback_launches: Counter,
 }
@@ -69,17 +73,31 @@ impl Parts {
             queues.clone(),
         ));
         let unit = info.limits.copy_alignment;
+        let totals = options.profile.then(Arc::<Totals>::default);
         Ok(Self {
             serial: SERIALS.fetch_add(1, Relaxed),
             info,
             options: options.clone(),
-            kernels: Kernels::default(),
-            transfers: Transfers::new(unit, host.clone(), pool.clone(), degradations.clone()),
+            kernels: Kernels { totals: totals.clone(), ..Kernels::default() },
+            transfers: Transfers::new(
+                unit,
+                host.clone(),
+                pool.clone(),
+                degradations.clone(),
+                totals,
+            ),
             allocator: Allocator::new(pool, options, degradations.clone()),
             host,
             degradations,
+            watcher: Watcher::new(queues.clone()),
             queues,
         })
+    }
+
+    /// Call once, when the context's work is over.
+    pub(super) fn report_times(&self) {
+        self.transfers.flush_times();
+        self.kernels.totals.iter().for_each(|totals| totals.log(&self.queues.driver.id));
     }
 }
 
@@ -102,14 +120,15 @@ impl Drop for Parts {
         if queues.driver.is_forked() {
             return;
         }
+        self.watcher.close();
         // The second try keeps one passing fault from leaking everything.
         let timeout = queues.driver.timeout;
         let finished = queues.drain(timeout).or_else(|_| queues.drain(timeout)).is_ok();
-        self.transfers.flush_trace();
+        self.report_times();
         self.kernels.programs.collect(queues);
         self.transfers.ring.empty();
-        self.host.close();
-        self.allocator.pool.close();
+        self.host.shed();
+        self.allocator.pool.shed();
         if !finished {
             // Closing a device or unloading a program with work under way could hang.
             std::mem::forget((queues.clone(), std::mem::take(&mut self.kernels.programs)));

@@ -1,6 +1,7 @@
 //! Streams and events.
 
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -135,7 +136,7 @@ impl fmt::Debug for Stream {
     }
 }
 
-/// A point in a stream's work.
+/// A point in a stream's work. It can be awaited, on any executor.
 #[derive(Debug)]
 pub struct Event {
     time: Time,
@@ -178,5 +179,26 @@ impl Event {
             }
             _ => Err(Error::invalid("only events from `record_timed` tell the time")),
         }
+    }
+}
+
+type Waiting<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+
+impl<'a> IntoFuture for &'a Event {
+    type Output = Result<()>;
+    type IntoFuture = Waiting<'a>;
+
+    /// As [`Event::wait`], without blocking.
+    fn into_future(self) -> Waiting<'a> {
+        Box::pin(self.context.watcher().wait(self.ticket))
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = Waiting<'static>;
+
+    fn into_future(self) -> Waiting<'static> {
+        Box::pin(async move { (&self).await })
     }
 }

@@ -52,7 +52,9 @@ fn check_one(binding: &Binding, argument: &mut Argument<'_>, runs: bool) -> Resu
         Kind::Memory(_, Access::Read) if binding.written => {
             Err("is written by the shader; pass it with `read_write` or `write`".into())
         }
-        Kind::Memory(_, Access::Overwrite) if binding.kind != BindingKind::ReadWrite => {
+        Kind::Memory(_, Access::Overwrite | Access::Replace)
+            if binding.kind != BindingKind::ReadWrite =>
+        {
             Err("is only read by the shader; pass it with `read`".into())
         }
         // Rust makes `f64` of a float with no suffix. Other mismatches may be deliberate.
@@ -66,7 +68,7 @@ fn check_one(binding: &Binding, argument: &mut Argument<'_>, runs: bool) -> Resu
         }
         Kind::Memory(_, access) => {
             // The shader shows that this is not always written whole, so its contents are needed.
-            if !binding.written && *access == Access::Overwrite {
+            if !binding.written && !access.reads() {
                 *access = Access::ReadWrite;
             }
             Ok(())

@@ -143,6 +143,10 @@ fn bind<'a>(
     let bytes = match kind {
         Kind::Value(range) => call.values.get(range),
         Kind::Memory(view, _) if uniform.is_some() => {
+            if !view.only_on_device()?.is_empty() {
+                let why = "is a uniform that was written on the device, and so is waited for";
+                note(call, binding, ("uniform-on-device", "a download of it"), why);
+            }
             // SAFETY: the launch borrows the memory for reading.
             unsafe { view.host(Access::Read, lane.at)?.as_ref() }
         }
@@ -181,10 +185,25 @@ fn bind_memory<'a>(
         span.pad(unit);
         return Ok(Bound::Memory { used, writes: access.writes() });
     }
+    let why = format!("does not start at a multiple of {alignment} bytes, or ends inside a word");
+    note(call, binding, ("binding-alignment", "an aligned copy of it at each launch"), &why);
     let from = used.span.clone();
     // Memory that is only read must still be held until its copy is queued.
     let (home, _held) = if access.writes() { (Some(used), None) } else { (None, Some(used)) };
     aligned_copy(call, from.bytes, unit, home, |lane, to| lane.copy(to, &from))
+}
+
+/// Records a slower way to pass an argument. It has no capability behind it, so it is never denied.
+#[cold]
+fn note(
+    call: &Call<'_>,
+    binding: Option<&Binding>,
+    (what, used): (&'static str, &'static str),
+    why: &str,
+) {
+    let argument = binding.map_or("an argument".into(), |binding| format!("`{}`", binding.name));
+    let reason = format!("{argument} of kernel `{}` {why}", call.lane.subject);
+    call.context.degrade().note(what, &reason, &reason, used);
 }
 
 #[cold]

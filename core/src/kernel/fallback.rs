@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Kernel;
 use super::argument::{Call, Kind};
 use super::route::Obstacle;
+use crate::synced::Access;
 use crate::vendor::{HostArg, HostFunction};
 use crate::{Error, Result};
 
@@ -25,7 +26,7 @@ pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Resu
         context.degrade().refused(*capability, &reason, &reason)?;
     }
     // Every argument is fetched before any is marked as written, so that a failure loses nothing.
-    call.memory().try_for_each(|(view, access)| view.prepare_host(access, at))?;
+    call.memory().try_for_each(|(view, access)| view.prepare_host(on_host(access), at))?;
     let mut given_up = SmallVec::<[_; 2]>::new();
     for (view, _) in call.memory().filter(|(_, access)| !access.reads()) {
         given_up.push((view, view.only_on_device()?));
@@ -36,13 +37,18 @@ pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Resu
     })
 }
 
+/// A host version can fail part-way, which must not leave another buffer's bytes in view.
+fn on_host(access: Access) -> Access {
+    if access == Access::Replace { Access::Overwrite } else { access }
+}
+
 fn run_fetched(name: &str, function: &HostFunction, call: &Call<'_>) -> Result<()> {
     let (context, at) = (call.context, call.lane.at);
     let mut args = SmallVec::<[_; 8]>::new();
     for argument in call.arguments {
         args.push(match &argument.kind {
             Kind::Memory(view, access) if access.writes() => {
-                HostArg::Write(view.host(*access, at)?)
+                HostArg::Write(view.host(on_host(*access), at)?)
             }
             Kind::Memory(view, access) => HostArg::Read(view.host(*access, at)?),
             Kind::Value(range) => HostArg::Value(call.values.get(range)),
@@ -52,6 +58,12 @@ fn run_fetched(name: &str, function: &HostFunction, call: &Call<'_>) -> Result<(
     // SAFETY: the launch borrows each argument for the access that it was made ready for.
     let outcome = unsafe { function.call(&args, call.grid) };
     context.kernels().fallback_launches.add(1);
+    if let Some(totals) = &context.kernels().totals {
+        totals.update(name, |totals| {
+            totals.fallback_calls += u64::from(outcome.is_ok());
+            totals.seconds += began.elapsed().as_secs_f64();
+        });
+    }
     if let Some(track) = &context.queues().track {
         let event =
             json!({"name": name, "cat": "kernel", "args": {"at": at.to_string(), "on": "host"}});

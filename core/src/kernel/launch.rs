@@ -6,7 +6,9 @@ use std::panic::Location;
 use bytemuck::Pod;
 
 use super::argument::{Argument, Arguments, Call, Kind, Number, Values};
+use super::route::Route;
 use super::{Kernel, check, compare, dispatch, fallback};
+use crate::stats::moved_by_this_thread;
 use crate::synced::Access;
 use crate::{Context, Error, Result, Slice, SliceMut, Stream};
 
@@ -72,6 +74,16 @@ impl<'a> LaunchBuilder<'a> {
         self.with::<T>(Kind::Memory(memory.into().0.view, Access::Overwrite))
     }
 
+    /// As [`write`](Self::write), but new memory is not zeroed first.
+    ///
+    /// # Safety
+    /// Every version of the kernel writes every byte of it, and reads none before that. Until then,
+    /// they may be another buffer's.
+    #[inline]
+    pub unsafe fn write_whole<T: Pod>(self, memory: impl Into<SliceMut<'a, T>>) -> Self {
+        self.with::<T>(Kind::Memory(memory.into().0.view, Access::Replace))
+    }
+
     /// Adds a value: a number, or an array or struct laid out as the kernel expects.
     #[inline]
     pub fn scalar<T: Pod>(mut self, value: T) -> Self {
@@ -120,17 +132,32 @@ impl<'a> LaunchBuilder<'a> {
         if !runs {
             return Ok(());
         }
-        let version = match &route.version {
-            Ok(version) => version,
-            Err(obstacle) => return fallback::run(kernel, &call, obstacle),
-        };
-        if let Some(obstacle) = version.obstacle(&call) {
-            fallback::run(kernel, &call, &obstacle)
-        } else if route.compare {
-            compare::run(kernel, version, &call)
-        } else {
-            dispatch::run(kernel, version, &call)
-        }
+        let Some(totals) = &context.kernels().totals else { return send(kernel, &route, &call) };
+        let before = moved_by_this_thread();
+        let outcome = send(kernel, &route, &call);
+        let after = moved_by_this_thread();
+        totals.update(kernel.name(), |totals| {
+            totals.calls += u64::from(outcome.is_ok());
+            totals.bytes_uploaded += after[0] - before[0];
+            totals.bytes_downloaded += after[1] - before[1];
+            totals.bytes_copied += after[2] - before[2];
+        });
+        outcome
+    }
+}
+
+#[inline]
+fn send(kernel: &Kernel, route: &Route, call: &Call<'_>) -> Result<()> {
+    let version = match &route.version {
+        Ok(version) => version,
+        Err(obstacle) => return fallback::run(kernel, call, obstacle),
+    };
+    if let Some(obstacle) = version.obstacle(call) {
+        fallback::run(kernel, call, &obstacle)
+    } else if route.compare {
+        compare::run(kernel, version, call)
+    } else {
+        dispatch::run(kernel, version, call)
     }
 }
 

@@ -243,9 +243,10 @@ impl Pool {
         Ok(())
     }
 
-    /// Gives back all that is not in unfinished work, for the last time.
-    pub(crate) fn close(&self) {
-        self.collect();
+    /// Gives back all that is not in unfinished work.
+    pub(crate) fn shed(&self) {
+        let _growth = self.growth.lock();
+        self.restock(self.deferred.take_passed(&self.queues));
         let _ = self.release_empty();
     }
 

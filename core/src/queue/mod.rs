@@ -7,6 +7,7 @@
 mod deferred;
 mod ticket;
 mod timeline;
+mod watcher;
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 pub(crate) use deferred::Deferred;
 pub(crate) use ticket::{QueueId, Ticket, Tickets};
 use timeline::Timeline;
+pub(crate) use watcher::Watcher;
 
 use crate::driver::Driver;
 use crate::sync::Mutex;
@@ -232,12 +234,10 @@ impl Queues {
         if self.has_passed(ticket) {
             return Ok(());
         }
-        self.driver.check()?;
         let began = self.track.as_ref().map(|track| (track, Instant::now()));
-        let timeline = self.timeline(ticket.queue);
-        let mark = timeline.mark(&self.driver, ticket.number)?;
-        if !timeline.reach(&self.driver, &mark, timeout)? {
-            let message = format!("no answer in {timeout:?}; raise `timeout` if work takes longer");
+        if !self.reaches(ticket, timeout)? {
+            let limit = if timeout.is_zero() { self.driver.timeout } else { timeout };
+            let message = format!("no answer in {limit:?}; raise `timeout` if work takes longer");
             return Err(self
                 .driver
                 .lose("waiting", DeviceError::new(DeviceErrorKind::Lost, message)));
@@ -246,6 +246,16 @@ impl Queues {
             track.wait(ticket.queue.0, began);
         }
         Ok(())
+    }
+
+    /// Waits for up to `patience`, and returns whether `ticket` has passed.
+    fn reaches(&self, ticket: Ticket, patience: Duration) -> Result<bool> {
+        if self.has_passed(ticket) {
+            return Ok(true);
+        }
+        self.driver.check()?;
+        let timeline = self.timeline(ticket.queue);
+        timeline.reach(&self.driver, &timeline.mark(&self.driver, ticket.number)?, patience)
     }
 
     /// Makes later work on `queue` wait for `tickets`.

@@ -17,7 +17,9 @@ use crate::vendor::Native;
 use crate::{Context, DeviceBuffer, Error, Result};
 
 /// The owner of imported device memory.
-struct Importer(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>);
+pub(super) struct Importer(
+    #[expect(dead_code, reason = "it is only dropped")] pub(super) Box<dyn Send + Sync>,
+);
 
 impl Lender for Importer {
     fn take_back(self: Box<Self>, queues: &Queues, span: &Span, tickets: Tickets) {
@@ -30,6 +32,9 @@ impl Lender for Importer {
 
 impl<T: Pod> SyncedMemory<T> {
     /// Takes `elements` as its host copy, without copying them.
+    ///
+    /// With unified memory, the device's first use moves them into the one copy that both sides
+    /// share, unless the host has used or pinned them here by then.
     pub fn from_vec(context: &Context, mut elements: Vec<T>) -> Result<Self>
     where
         T: Send,
@@ -106,7 +111,9 @@ impl<T: Pod> SyncedMemory<T> {
         let (len, bytes) = (contents.len, self.capacity() * size_of::<T>());
         contents.drop_host(self.context().host_pool());
         // SAFETY: the caller vouches for the memory.
-        contents.host = Some(unsafe { HostCopy::new(address.cast(), bytes, owner) });
+        contents.host = Some(unsafe {
+            HostCopy::new(self.context().host_pool(), address.cast(), bytes, owner)
+        });
         contents.coherence.evicted(len);
         Ok(())
     }
@@ -165,7 +172,7 @@ impl<T: Pod> SyncedMemory<T> {
                 return Err(error);
             }
             let host = contents.host.as_mut().expect("it is unified");
-            host.owner = Owner::Borrowed(Box::new(former));
+            host.part_from(self.context().host_pool(), former);
         }
         contents.coherence = Coherence::default();
         if len > 0 && buffer.initialised {

@@ -168,6 +168,19 @@ impl Contents {
         self.state.release_host(pool);
     }
 
+    /// Waits for all work that may use the host copy, and frees it. The device's copy is current.
+    pub(super) fn give_up_host(&mut self, pool: &HostPool) -> Result<()> {
+        self.exposure.before_losing_host(&mut self.state, &pool.queues);
+        self.state.finish_transfers(&pool.queues)?;
+        pool.queues.driver.check()?;
+        if let Some(host) = self.state.host.take_if(|host| !host.is_unified()) {
+            host.give_up(pool);
+            self.exposure.host_is_known = false;
+            self.state.coherence.written(Side::Device, 0..self.len);
+        }
+        Ok(())
+    }
+
     pub(super) fn close_guard(&mut self, queues: &Queues, queue: QueueId, writes: bool) {
         self.exposure.close_guard(&mut self.state, queues, queue, writes);
     }

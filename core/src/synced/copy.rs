@@ -13,7 +13,7 @@ use crate::{Capability, Error, Result};
 
 impl View<'_> {
     /// Runs `work` on the device copy of these bytes, which are not empty.
-    fn on_device(
+    pub(super) fn on_device(
         &self,
         access: Access,
         queue: QueueId,
@@ -33,6 +33,10 @@ impl View<'_> {
         // SAFETY: the view's owner may write these bytes, and has checked the length.
         unsafe { to.cast::<u8>().as_ptr().copy_from(bytes.as_ptr(), to.len()) };
         Ok(())
+    }
+
+    pub(super) fn write_device(&self, bytes: &[u8], at: Caller) -> Result<()> {
+        self.on_device(Access::Replace, self.queue()?, at, |lane, to| lane.upload(to, bytes))
     }
 
     /// Reads into `to`. Bytes that are current only on the device do not pass through the host copy.

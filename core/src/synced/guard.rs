@@ -78,6 +78,8 @@ pub struct DeviceGuard<'a> {
     access: Access,
     /// Whether the caller may queue work under it.
     exported: AtomicBool,
+    /// The memory was new and has not been zeroed.
+    is_raw: bool,
 }
 
 /// Device memory as its driver knows it.
@@ -108,7 +110,7 @@ impl<'a> DeviceGuard<'a> {
     #[inline]
     pub(super) fn new(view: View<'a>, access: Access, at: Caller) -> Result<Self> {
         let (queue, writes) = (view.queue()?, access.writes());
-        let mut exported = false;
+        let (mut exported, mut is_raw) = (false, false);
         if view.bytes > 0 {
             view.hold(access, queue, at, |contents| {
                 let (queues, range) = (view.context().queues(), view.range());
@@ -119,6 +121,8 @@ impl<'a> DeviceGuard<'a> {
                 }
                 if !access.reads() {
                     contents.coherence.remember_host(&range);
+                    let device = contents.device.as_mut().expect("it is held");
+                    is_raw = !std::mem::replace(&mut device.initialised, true);
                 }
                 if writes {
                     contents.coherence.written(Side::Device, range);
@@ -126,7 +130,7 @@ impl<'a> DeviceGuard<'a> {
                 Ok(())
             })?;
         }
-        Ok(Self { view, queue, access, exported: exported.into() })
+        Ok(Self { view, queue, access, exported: exported.into(), is_raw })
     }
 
     /// Drops a guard that nothing was written through. One from `device_overwrite` gives the old
@@ -137,6 +141,9 @@ impl<'a> DeviceGuard<'a> {
             && self.view.bytes > 0
         {
             contents.coherence.restore_host(&self.view.range());
+            if let Some(device) = contents.device.as_mut().filter(|_| self.is_raw) {
+                device.initialised = false;
+            }
         }
     }
 

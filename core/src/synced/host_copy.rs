@@ -3,12 +3,15 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::Result;
 use crate::host_pool::{HostBuffer, HostPool};
 use crate::pool::Span;
 use crate::queue::Tickets;
 use crate::transfer::Lane;
 use crate::vendor::Handle;
+use crate::{Result, pageable};
+
+/// Pinning is slow, so this much stays cached even when host copies are given up.
+const KEPT_FOR_REUSE: usize = 4 << 20;
 
 pub(super) enum Owner {
     Pool(HostBuffer),
@@ -27,7 +30,9 @@ pub(super) struct HostCopy {
     address: NonNull<u8>,
     bytes: usize,
     registration: Option<Handle>,
-    pub(super) owner: Owner,
+    owner: Owner,
+    /// Its address has left the memory's lock, or the caller has asked that it stay.
+    was_lent: bool,
 }
 
 // SAFETY: the address is of memory that the owner keeps alive, wherever that is dropped.
@@ -36,18 +41,49 @@ unsafe impl Send for HostCopy {}
 impl HostCopy {
     /// # Safety
     /// `bytes` at `address` are valid for as long as `owner` says.
-    pub(super) unsafe fn new(address: NonNull<u8>, bytes: usize, owner: Owner) -> Self {
-        Self { address, bytes, registration: None, owner }
+    pub(super) unsafe fn new(
+        pool: &HostPool,
+        address: NonNull<u8>,
+        bytes: usize,
+        owner: Owner,
+    ) -> Self {
+        if !matches!(owner, Owner::Device { .. }) {
+            pool.copy_bytes.add(bytes);
+        }
+        Self { address, bytes, registration: None, owner, was_lent: false }
     }
 
     /// Without `zero`, the caller writes every byte before anybody reads one.
-    pub(super) fn from_buffer(buffer: HostBuffer, bytes: usize, zero: bool) -> Self {
+    pub(super) fn from_buffer(
+        pool: &HostPool,
+        buffer: HostBuffer,
+        bytes: usize,
+        zero: bool,
+    ) -> Self {
         if zero && matches!(buffer, HostBuffer::Pinned(..)) {
             // SAFETY: the buffer is ours, idle, and this long.
             unsafe { buffer.address().write_bytes(0, bytes) };
         }
         // SAFETY: the buffer owns the memory.
-        unsafe { Self::new(buffer.address(), bytes, Owner::Pool(buffer)) }
+        unsafe { Self::new(pool, buffer.address(), bytes, Owner::Pool(buffer)) }
+    }
+
+    /// `range`, for use outside the memory's lock.
+    #[inline]
+    pub(super) fn lend(&mut self, range: &Range<usize>) -> NonNull<[u8]> {
+        self.was_lent = true;
+        self.slice(range)
+    }
+
+    /// Whether it is a caller's vector that nobody could tell from a copy of it.
+    pub(super) fn may_move(&self) -> bool {
+        matches!(self.owner, Owner::Adopted(_)) && !self.was_lent
+    }
+
+    /// Makes a unified copy an ordinary one, by keeping the `device` memory that it shared.
+    pub(super) fn part_from(&mut self, pool: &HostPool, device: impl Send + 'static) {
+        pool.copy_bytes.add(self.bytes);
+        self.owner = Owner::Borrowed(Box::new(device));
     }
 
     #[inline]
@@ -125,6 +161,7 @@ impl HostCopy {
 
     /// Pins the memory where it is, if the device can.
     pub(super) fn register(&mut self, pool: &HostPool) -> Result<()> {
+        self.was_lent = true;
         if !self.is_pinned() && !self.is_unified() {
             // SAFETY: `release` drops the registration before the owner.
             self.registration = unsafe { pool.register(self.address, self.bytes) }?;
@@ -132,9 +169,24 @@ impl HostCopy {
         Ok(())
     }
 
+    /// Frees memory that no work uses, and gives it to the system rather than to a cache.
+    pub(super) fn give_up(self, pool: &HostPool) {
+        let is_ours = matches!(self.owner, Owner::Pool(_) | Owner::Adopted(_));
+        let is_pinned = self.is_pinned();
+        if is_ours && !is_pinned {
+            // SAFETY: the memory is ours, and nothing reads it again.
+            unsafe { pageable::return_pages(self.slice(&(0..self.bytes))) };
+        }
+        self.release(pool, Tickets::default(), &Tickets::default());
+        if is_ours && is_pinned && pool.cached_bytes() > KEPT_FOR_REUSE {
+            pool.shed();
+        }
+    }
+
     /// Frees the memory once the copies behind `tickets` have finished, and the caller's `native` work.
     pub(super) fn release(self, pool: &HostPool, mut tickets: Tickets, native: &Tickets) {
         let Self { bytes, registration, owner, .. } = self;
+        pool.copy_bytes.subtract(bytes);
         if registration.is_some() {
             pool.registered_bytes.subtract(bytes);
         }

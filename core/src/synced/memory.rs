@@ -246,6 +246,12 @@ impl<T: Pod> SyncedMemory<T> {
         self.all().host()
     }
 
+    /// Reads on the host, without blocking. See [`Slice::host_async`].
+    #[track_caller]
+    pub fn host_async(&self) -> impl Future<Output = Result<HostGuard<'_, T>>> {
+        self.all().host_async()
+    }
+
     /// Reads and writes on the host. See [`SliceMut::host_mut`].
     #[track_caller]
     #[inline]

@@ -15,6 +15,7 @@ mod ranges;
 mod slice;
 mod state;
 mod view;
+mod weights;
 
 pub use coherence::Head;
 pub use guard::{DeviceGuard, HostGuard, HostGuardMut, NativeMemory};

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use super::coherence::Side;
 use super::guard::{DeviceGuard, HostGuard, HostGuardMut};
 use super::state::Access;
-use super::view::View;
+use super::view::{Caller, View};
 use crate::{Error, Result, Stream};
 
 /// Part of a [`SyncedMemory`](crate::SyncedMemory), to read. Only its own stale bytes ever move.
@@ -76,6 +76,19 @@ impl<'a, T: Pod> Slice<'a, T> {
         Ok(Self::new(self.view.part(start * size..end * size), end - start))
     }
 
+    /// The same bytes as elements of another type. They must start at a multiple of its alignment,
+    /// and be a whole number of them.
+    pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
+        let (bytes, name) = (self.view.bytes, std::any::type_name::<U>());
+        let refuse = |why| Error::invalid(format!("cannot cast {bytes} bytes to `{name}`: {why}"));
+        let len = bytes.checked_div(size_of::<U>()).filter(|len| len * size_of::<U>() == bytes);
+        let len = len.ok_or_else(|| refuse(format!("each has {}", size_of::<U>())))?;
+        if !self.view.align_to(align_of::<U>())? {
+            return Err(refuse(format!("they do not start at a multiple of {}", align_of::<U>())));
+        }
+        Ok(Slice::new(self.view, len))
+    }
+
     /// The same elements, with their transfers and device guards on `stream`.
     #[must_use]
     pub fn on(mut self, stream: &'a Stream) -> Self {
@@ -83,10 +96,9 @@ impl<'a, T: Pod> Slice<'a, T> {
         self
     }
 
-    #[track_caller]
     #[inline]
-    fn host_elements(&self, access: Access) -> Result<NonNull<[T]>> {
-        let bytes = self.view.host(access, Location::caller())?;
+    fn host_elements(&self, access: Access, at: Caller) -> Result<NonNull<[T]>> {
+        let bytes = self.view.host(access, at)?;
         let first = if bytes.is_empty() { NonNull::dangling() } else { bytes.cast() };
         Ok(NonNull::slice_from_raw_parts(first, self.len))
     }
@@ -95,9 +107,22 @@ impl<'a, T: Pod> Slice<'a, T> {
     #[track_caller]
     #[inline]
     pub fn host(&self) -> Result<HostGuard<'a, T>> {
+        self.host_for(Location::caller())
+    }
+
+    /// As [`host`](Self::host), but it awaits the work and the download, on any executor. Only a
+    /// copy out of staging memory takes the polling thread's time. It can be dropped at any point.
+    #[track_caller]
+    pub fn host_async(self) -> impl Future<Output = Result<HostGuard<'a, T>>> {
+        let at = Location::caller();
+        async move { self.view.fetch(at).await.and_then(|()| self.host_for(at)) }
+    }
+
+    #[inline]
+    fn host_for(&self, at: Caller) -> Result<HostGuard<'a, T>> {
         // SAFETY: the elements are aligned, initialised and current. They stay so while `'a` keeps
         // writers away, since a host copy never moves and downloads write only stale bytes.
-        Ok(HostGuard(unsafe { self.host_elements(Access::Read)?.as_ref() }))
+        Ok(HostGuard(unsafe { self.host_elements(Access::Read, at)?.as_ref() }))
     }
 
     /// Reads on the device. This starts any upload that is needed.
@@ -181,6 +206,11 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         Ok((Self::new(self.0.slice(..mid)?), Self::new(self.0.slice(mid..)?)))
     }
 
+    /// See [`Slice::cast`].
+    pub fn cast<U: Pod>(self) -> Result<SliceMut<'a, U>> {
+        self.0.cast().map(SliceMut::new)
+    }
+
     /// See [`Slice::on`].
     #[must_use]
     pub fn on(self, stream: &'a Stream) -> Self {
@@ -198,7 +228,9 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     #[inline]
     pub fn host_mut(self) -> Result<HostGuardMut<'a, T>> {
         // SAFETY: as in `Slice::host`; this view is the only access, and no queued work has one.
-        Ok(HostGuardMut(unsafe { self.0.host_elements(Access::ReadWrite)?.as_mut() }))
+        Ok(HostGuardMut(unsafe {
+            self.0.host_elements(Access::ReadWrite, Location::caller())?.as_mut()
+        }))
     }
 
     /// Writes on the host, without fetching the old contents. Elements that are left unwritten are
@@ -207,7 +239,9 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     #[inline]
     pub fn host_overwrite(self) -> Result<HostGuardMut<'a, T>> {
         // SAFETY: as in `host_mut`.
-        Ok(HostGuardMut(unsafe { self.0.host_elements(Access::Overwrite)?.as_mut() }))
+        Ok(HostGuardMut(unsafe {
+            self.0.host_elements(Access::Overwrite, Location::caller())?.as_mut()
+        }))
     }
 
     /// See [`Slice::device`].
@@ -229,6 +263,17 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     #[inline]
     pub fn device_overwrite(self) -> Result<DeviceGuard<'a>> {
         DeviceGuard::new(self.0.view, Access::Overwrite, Location::caller())
+    }
+
+    /// As [`device_overwrite`](Self::device_overwrite), but new memory is not zeroed first.
+    ///
+    /// # Safety
+    /// The caller writes every byte under the guard and reads none before that, or else
+    /// [cancels](DeviceGuard::cancel) it. Until then, they may be another buffer's.
+    #[track_caller]
+    #[inline]
+    pub unsafe fn device_write_whole(self) -> Result<DeviceGuard<'a>> {
+        DeviceGuard::new(self.0.view, Access::Replace, Location::caller())
     }
 
     /// Takes the device copy as it is for the contents, and gives up what only the host has. This
@@ -288,6 +333,17 @@ impl<'a, T: Pod> SliceMut<'a, T> {
             return Ok(());
         }
         self.0.view.write_host(bytemuck::cast_slice(from), Location::caller())
+    }
+
+    /// Copies `from`, which has the same length, straight to the device through bounded staging. No
+    /// host copy is made or changed, and `from` is free again when this returns.
+    #[track_caller]
+    pub fn upload(&mut self, from: &[T]) -> Result<()> {
+        same_length(from.len(), self.0.len)?;
+        if self.0.view.bytes == 0 {
+            return Ok(());
+        }
+        self.0.view.write_device(bytemuck::cast_slice(from), Location::caller())
     }
 
     /// Copies `from`, which has the same length and may be of any context or backend. Bytes that

@@ -18,7 +18,7 @@ pub(crate) enum Access {
     ReadWrite,
     /// The user writes it, and does not need its old contents.
     Overwrite,
-    /// The core writes every byte of it, so that new memory need not be zeroed first.
+    /// Every byte of it is sure to be written, so that new memory need not be zeroed first.
     Replace,
 }
 
@@ -115,6 +115,12 @@ impl State {
                 || !self.uploads.ranges.overlaps(range) && (!self.is_unified() || device_is_idle()))
     }
 
+    /// The downloads that must finish before the host reads `range`.
+    pub(super) fn host_readers_wait_for(&self, range: &Range<usize>) -> Tickets {
+        let tickets = self.downloads.ranges.overlaps(range).then(|| self.downloads.tickets.clone());
+        tickets.unwrap_or_default()
+    }
+
     /// Makes `range` of the host copy safe for `access`.
     pub(super) fn prepare_host(
         &mut self,
@@ -190,7 +196,8 @@ impl State {
     fn allocate_host(&mut self, context: &Context, lane: &Lane<'_>, zero: bool) -> Result<()> {
         if !self.share_device(context, lane, zero, false)? {
             let buffer = context.host_pool().preferred(self.capacity, self.alignment)?;
-            self.host = Some(HostCopy::from_buffer(buffer, self.capacity, zero));
+            self.host =
+                Some(HostCopy::from_buffer(context.host_pool(), buffer, self.capacity, zero));
         }
         Ok(())
     }
@@ -208,7 +215,7 @@ impl State {
         }
         let relieve = &mut || Ok(context.transfers().ring.empty());
         let buffer = context.host_pool().pinned(self.capacity, self.alignment, relieve)?;
-        self.host = Some(HostCopy::from_buffer(buffer, self.capacity, true));
+        self.host = Some(HostCopy::from_buffer(context.host_pool(), buffer, self.capacity, true));
         Ok(())
     }
 
@@ -243,8 +250,9 @@ impl State {
             device.initialised = true;
         }
         // SAFETY: the device buffer stays for as long as a host copy shares it.
-        self.host =
-            Some(unsafe { HostCopy::new(address, self.capacity, Owner::Device { pinned }) });
+        self.host = Some(unsafe {
+            HostCopy::new(context.host_pool(), address, self.capacity, Owner::Device { pinned })
+        });
         Ok(true)
     }
 
@@ -259,6 +267,7 @@ impl State {
     ) -> Result<&mut DeviceBuffer> {
         if self.device.is_none() {
             self.set_device(DeviceBuffer::allocate(context, self.capacity, lane.at)?);
+            self.merge_copies(context, lane)?;
         }
         if access.reads() && self.coherence.is_stale(Side::Device, range) {
             self.push(lane, range)?;
@@ -269,6 +278,22 @@ impl State {
             _ => device.begin(lane, access.writes())?,
         }
         Ok(device)
+    }
+
+    /// Moves a caller's vector into the new device copy, if the host can use that in its place.
+    fn merge_copies(&mut self, context: &Context, lane: &Lane<'_>) -> Result<()> {
+        let Some(vector) = self.host.take_if(|host| host.may_move()) else { return Ok(()) };
+        let shared = self.share_device(context, lane, false, false);
+        let Some(merged) = &self.host else {
+            self.host = Some(vector);
+            return shared.map(drop);
+        };
+        let all = 0..self.capacity;
+        // SAFETY: nobody else has the address of either copy.
+        unsafe { merged.slice(&all).as_mut().copy_from_slice(vector.slice(&all).as_ref()) };
+        lane.count_upload(all.len());
+        vector.give_up(context.host_pool());
+        Ok(())
     }
 
     /// Starts uploading the parts of `range` that are stale on the device.

@@ -45,6 +45,20 @@ impl<'a> View<'a> {
         self.context().queue_of(self.stream)
     }
 
+    /// Says whether the bytes start at a multiple of `alignment`, and keeps it so in a later host copy.
+    pub(super) fn align_to(&self, alignment: usize) -> Result<bool> {
+        if self.bytes == 0 {
+            return Ok(true);
+        }
+        let mut contents = self.cell.lock()?;
+        let base = contents.host.as_ref().map_or(0, |host| host.slice(&(0..0)).addr().get());
+        let is_aligned = (base | self.start).is_multiple_of(alignment);
+        if is_aligned {
+            contents.alignment = contents.alignment.max(alignment);
+        }
+        Ok(is_aligned)
+    }
+
     /// Makes the bytes ready on the host, and notes the access.
     #[inline]
     pub(crate) fn host(&self, access: Access, at: Caller) -> Result<NonNull<[u8]>> {
@@ -59,7 +73,7 @@ impl<'a> View<'a> {
         if access.writes() {
             contents.coherence.written(Side::Host, range.clone());
         }
-        Ok(contents.host.as_ref().expect("it has been prepared").slice(&range))
+        Ok(contents.host.as_mut().expect("it has been prepared").lend(&range))
     }
 
     /// Does the part of [`Self::host`] that can fail, and changes no data.
@@ -146,6 +160,34 @@ impl<'a> View<'a> {
             let pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
             pieces.for_each(|piece| contents.coherence.written(Side::Device, piece));
         }
+    }
+
+    /// Awaits all that reading the bytes on the host would wait for.
+    pub(super) async fn fetch(&self, at: Caller) -> Result<()> {
+        let (context, range) = (self.context(), self.range());
+        if range.is_empty() {
+            return Ok(());
+        }
+        // A staged download blocks, so it starts only once nothing is ahead of it.
+        let (queue, mut ahead) = {
+            let contents = self.cell.lock()?;
+            let queue = if self.stream.is_some() { self.queue()? } else { contents.last_writer() };
+            let mut ahead = contents.host_readers_wait_for(&range);
+            if let Some(device) = &contents.device
+                && contents.coherence.is_stale(Side::Host, &range)
+            {
+                ahead.add_all(&device.writes);
+                if device.span.address().is_none() {
+                    ahead.add(context.queues().latest(queue));
+                }
+            }
+            (queue, ahead)
+        };
+        context.watcher().wait_all(&ahead).await?;
+        ahead = self.cell.on_lane(&mut *self.cell.lock()?, queue, at, |state, lane| {
+            state.pull(context, lane, &range).map(|()| state.host_readers_wait_for(&range))
+        })?;
+        context.watcher().wait_all(&ahead).await
     }
 
     /// Starts copying the stale bytes to `side`.

@@ -24,14 +24,15 @@ use crate::pool::{Full, Pool};
 use crate::queue::{QueueId, Queues, Ticket};
 use crate::stats::Traffic;
 use crate::sync::Mutex;
+use crate::totals::Totals;
 use crate::vendor::{Device, DeviceErrorKind, DeviceResult, Direction, Queue, Region, Transfer};
 use crate::{Capability, Result};
 
 /// What all the copies and launches of one context share.
 pub(crate) struct Transfers {
-    pub(crate) up: Traffic,
-    pub(crate) down: Traffic,
-    pub(crate) across: Traffic,
+    pub(crate) up: Traffic<0>,
+    pub(crate) down: Traffic<1>,
+    pub(crate) across: Traffic<2>,
     pub(crate) ring: Ring,
     copy_alignment: usize,
     /// Held while bytes that share a word with another buffer's are rewritten.
@@ -49,6 +50,7 @@ impl Transfers {
         host: Arc<HostPool>,
         pool: Arc<Pool>,
         degradations: Arc<Degradations>,
+        totals: Option<Arc<Totals>>,
     ) -> Self {
         let (queues, device_clock) =
             (host.queues.clone(), degradations.has(Capability::Timestamps));
@@ -59,7 +61,7 @@ impl Transfers {
             ring: Ring::new(host),
             copy_alignment,
             edges: Mutex::default(),
-            stopwatch: queues.track.clone().map(|it| Stopwatch::new(it, &queues, device_clock)),
+            stopwatch: Stopwatch::new(&queues, totals, device_clock),
             degradations,
             pool,
             queues,
@@ -76,8 +78,8 @@ impl Transfers {
         Lane { transfers: self, queue, at, subject }
     }
 
-    /// Brings the timeline up to date with the work that is known to have finished.
-    pub(crate) fn flush_trace(&self) {
+    /// Brings the timeline and the totals up to date with the work that is known to have finished.
+    pub(crate) fn flush_times(&self) {
         if let Some(stopwatch) = &self.stopwatch {
             stopwatch.flush(&self.queues);
         }
@@ -92,7 +94,7 @@ pub(crate) struct Lane<'a> {
     /// The line of user code that caused the work.
     pub(crate) at: &'static Location<'static>,
     /// The name of the buffer or kernel.
-    subject: &'a str,
+    pub(crate) subject: &'a str,
 }
 
 /// The operation of a kernel launch. The trace names it by its kernel.
@@ -115,8 +117,26 @@ impl Lane<'_> {
         self.transfers.ring.host.prefers_pinned
     }
 
+    /// Counts bytes that the host has written straight into unified memory.
+    pub(crate) fn count_upload(&self, bytes: usize) {
+        self.transfers.up.count(bytes);
+    }
+
     fn copy_alignment(&self) -> usize {
         self.transfers.copy_alignment
+    }
+
+    /// Records that bytes which the device cannot copy exactly go by way of the host.
+    #[cold]
+    fn note_misaligned(&self) {
+        let reason =
+            format!("the device copies only whole units of {} bytes", self.copy_alignment());
+        self.transfers.degradations.note(
+            "copy-alignment",
+            "",
+            &reason,
+            "a round trip through the host",
+        );
     }
 
     fn has(&self, capability: Capability) -> bool {
@@ -134,7 +154,8 @@ impl Lane<'_> {
         let queues = self.queues();
         queues.keep_pace(self.queue)?;
         let stopwatch = self.transfers.stopwatch.as_ref();
-        let lap = stopwatch.map(|stopwatch| (stopwatch, stopwatch.start(queues, self.queue)));
+        let kernel = || (operation == LAUNCH).then_some(self.subject);
+        let lap = stopwatch.and_then(|it| Some((it, it.start(queues, self.queue, kernel())?)));
         let queued =
             queues.driver.attempt(operation, |device| work(device, queues.handle(self.queue)));
         queued.map_err(|setback| {

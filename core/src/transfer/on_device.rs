@@ -24,6 +24,9 @@ impl Lane<'_> {
             || start == end
             || to.offset % unit != from.offset % unit
         {
+            if self.has(Capability::DeviceCopy) {
+                self.note_misaligned();
+            }
             return self.copy_through_host(&to.part(0..bytes), self, &from.part(0..bytes));
         }
         for edge in [0..start, end..to.bytes].into_iter().filter(|edge| !edge.is_empty()) {

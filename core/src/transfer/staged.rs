@@ -115,6 +115,7 @@ impl Lane<'_> {
             unsafe { address.as_ptr().copy_from(from[edge].as_ptr(), to.bytes) };
             return Ok(());
         }
+        self.note_misaligned();
         // Another buffer may share this word and be rewriting it on another queue, so take turns.
         let _edges = self.transfers.edges.lock();
         self.read_chunks(&whole, |_, old| {

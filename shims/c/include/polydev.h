@@ -184,7 +184,7 @@ typedef void (*polydev_release_callback)(void *user);
 
 // One argument of a launch: some bytes of a memory, some bytes at a device pointer, or a scalar.
 typedef struct polydev_arg {
-  // `POLYDEV_READ`, `POLYDEV_OVERWRITE`, `POLYDEV_READ_WRITE` or `POLYDEV_SCALAR`.
+  // What the kernel does to the bytes, or `POLYDEV_SCALAR`.
   polydev_access access;
   // The memory, or null to use `data`.
   struct polydev_memory *memory;
@@ -307,13 +307,15 @@ typedef struct polydev_stats {
   uint64_t driver_allocations;
   // Buffers whose guard bytes were found changed, in the pool's debug mode.
   uint64_t overruns;
+  // Host memory in the host copies of synced memory now. Unified memory counts as the device's.
+  uint64_t host_bytes;
 } polydev_stats;
 
 // Something that was asked for and replaced with a slower way to the same result.
 typedef struct polydev_degradation {
   // `sizeof(polydev_degradation)`.
   size_t struct_size;
-  // What was asked for: the name of a capability, or `device-memory` for a spill.
+  // What was asked for: the name of a capability, or another, such as `device-memory` for a spill.
   const char *capability;
   // Why it was not granted.
   const char *reason;
@@ -322,6 +324,26 @@ typedef struct polydev_degradation {
   // How often it happened.
   uint64_t count;
 } polydev_degradation;
+
+// What the launches of one kernel have cost. Kernels that have one name count as one.
+typedef struct polydev_kernel_totals {
+  // `sizeof(polydev_kernel_totals)`.
+  size_t struct_size;
+  // The kernel's name.
+  const char *kernel;
+  // The launches that succeeded.
+  uint64_t calls;
+  // Those of them in which the host version ran in the device's place.
+  uint64_t fallback_calls;
+  // The time that it ran for, without the transfers.
+  double seconds;
+  // Bytes that its launches copied from the host to the device.
+  uint64_t bytes_uploaded;
+  // Bytes that they copied from the device to the host.
+  uint64_t bytes_downloaded;
+  // Bytes that they copied within the device.
+  uint64_t bytes_copied;
+} polydev_kernel_totals;
 
 // Success.
 #define POLYDEV_OK 0
@@ -379,6 +401,10 @@ typedef struct polydev_degradation {
 
 // Reads and writes them.
 #define POLYDEV_READ_WRITE 3
+
+// As `POLYDEV_OVERWRITE`, but new device memory is not zeroed first, so it may hold another
+// memory's bytes. The caller promises to write every byte, and to read none before that.
+#define POLYDEV_WRITE_WHOLE 5
 
 #ifdef __cplusplus
 extern "C" {
@@ -587,8 +613,8 @@ polydev_status polydev_memory_set_name(struct polydev_memory *memory, const char
 polydev_status polydev_memory_pin(struct polydev_memory *memory);
 
 // Readies some bytes on the host, waiting and downloading as needed, and gives their address, or
-// null for no bytes. The address is fixed until the memory is freed. After any other use of these
-// bytes, call this again before touching them.
+// null for no bytes. The address is fixed until the memory or its host copy is freed. After any
+// other use of these bytes, call this again before touching them.
 polydev_status polydev_memory_host(struct polydev_memory *memory,
                                    size_t offset,
                                    size_t bytes,
@@ -763,6 +789,14 @@ polydev_status polydev_copy(void *to,
                             size_t bytes,
                             const struct polydev_stream *stream);
 
+// Fills `bytes` at a device pointer from polydev with copies of `pattern`, whose length divides
+// theirs. It does not wait.
+polydev_status polydev_fill(void *to,
+                            size_t bytes,
+                            const void *pattern,
+                            size_t pattern_bytes,
+                            const struct polydev_stream *stream);
+
 // Gives its statistics.
 polydev_status polydev_context_get_stats(const struct polydev_context *context,
                                          struct polydev_stats *out);
@@ -784,6 +818,16 @@ polydev_status polydev_context_count_degradations(const struct polydev_context *
 polydev_status polydev_context_get_degradation(const struct polydev_context *context,
                                                size_t index,
                                                struct polydev_degradation *out);
+
+// Counts the kernels that it has totals for: none, unless `profile` is on. New ones are added at
+// the end.
+polydev_status polydev_context_count_kernel_totals(const struct polydev_context *context,
+                                                   size_t *out);
+
+// Waits for its launches, and gives the totals of the kernel at `index`.
+polydev_status polydev_context_get_kernel_totals(const struct polydev_context *context,
+                                                 size_t index,
+                                                 struct polydev_kernel_totals *out);
 
 // Makes a stream. Without the `streams` capability, it shares the default one's queue.
 polydev_status polydev_stream_new(const struct polydev_context *context,
@@ -827,6 +871,29 @@ polydev_status polydev_event_is_done(const struct polydev_event *event, bool *ou
 polydev_status polydev_event_elapsed(const struct polydev_event *start,
                                      const struct polydev_event *end,
                                      double *seconds);
+
+// Makes memory of the `bytes` at `offset` in the file at `path`, on the device and with no host
+// copy. A device that can do so maps them in place, and others get them through bounded staging.
+//
+// Nothing may change those bytes of the file until the memory is freed. polydev never does.
+polydev_status polydev_memory_from_file(const struct polydev_context *context,
+                                        const char *path,
+                                        uint64_t offset,
+                                        size_t bytes,
+                                        struct polydev_memory **out);
+
+// Copies `from` into some bytes of the device copy, and makes no host copy. When it returns, it
+// has finished with `from`.
+polydev_status polydev_memory_upload(struct polydev_memory *memory,
+                                     size_t offset,
+                                     size_t bytes,
+                                     const void *from,
+                                     const struct polydev_stream *stream);
+
+// Brings all of it to the device, waits for that, and frees the host copy, whose addresses must
+// not be used again. A later access on the host downloads. With one copy for both sides, this does
+// nothing. It is `POLYDEV_ERROR_BUSY` while the memory is exported or in another call.
+polydev_status polydev_memory_drop_host_copy(struct polydev_memory *memory);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -156,6 +156,10 @@ class Memory : public detail::Owner<polydev_memory, polydev_memory_release> {
   void write(size_t offset, size_t bytes, const void* from) {
     check(polydev_memory_write(get(), offset, bytes, from));
   }
+  void upload(size_t offset, size_t bytes, const void* from, const Stream& stream = Stream()) {
+    check(polydev_memory_upload(get(), offset, bytes, from, stream.get()));
+  }
+  void drop_host_copy() { check(polydev_memory_drop_host_copy(get())); }
   template <class T>
   void fill(const T& value, const Stream& stream = Stream()) {
     check(polydev_memory_fill(get(), 0, bytes(), &value, sizeof value, stream.get()));
@@ -304,6 +308,13 @@ class Context : public detail::Owner<polydev_context, polydev_context_release> {
       all[i] = detail::get_sized<polydev_degradation>(polydev_context_get_degradation, get(), i);
     return all;
   }
+  std::vector<polydev_kernel_totals> kernel_totals() const {
+    std::vector<polydev_kernel_totals> all(
+        detail::get<size_t>(polydev_context_count_kernel_totals, get()));
+    for (size_t i = 0; i < all.size(); ++i)
+      all[i] = detail::get_sized<polydev_kernel_totals>(polydev_context_get_kernel_totals, get(), i);
+    return all;
+  }
   void synchronize() const { check(polydev_context_synchronize(get())); }
   void trim() const { check(polydev_context_trim(get())); }
 
@@ -312,6 +323,10 @@ class Context : public detail::Owner<polydev_context, polydev_context_release> {
   }
   Memory pinned_memory(size_t bytes) const {
     return Memory(detail::get<polydev_memory*>(polydev_memory_new_pinned, get(), bytes));
+  }
+  Memory from_file(const std::string& path, uint64_t offset, size_t bytes) const {
+    return Memory(
+        detail::get<polydev_memory*>(polydev_memory_from_file, get(), path.c_str(), offset, bytes));
   }
   Stream stream() const { return Stream(detail::get<polydev_stream*>(polydev_stream_new, get())); }
   Stream default_stream() const {
@@ -342,6 +357,12 @@ inline polydev_pointer_info pointer_info(const void* pointer) {
 // Between any two of: host addresses, and device pointers from polydev.
 inline void copy(void* to, const void* from, size_t bytes, const Stream& stream = Stream()) {
   check(polydev_copy(to, from, bytes, stream.get()));
+}
+
+// `count` elements at a device pointer from polydev.
+template <class T>
+void fill(T* to, size_t count, const T& value, const Stream& stream = Stream()) {
+  check(polydev_fill(to, count * sizeof(T), &value, sizeof value, stream.get()));
 }
 
 }  // namespace polydev

@@ -12,7 +12,9 @@ use crate::kernel::Kernel;
 use crate::pointer::{device_pointer, settle};
 use crate::registry::{get, optional};
 use crate::status::{Failure, Result, Status, call};
-use crate::storage::{Access, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, checked};
+use crate::storage::{
+    Access, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, POLYDEV_WRITE_WHOLE, checked,
+};
 use crate::stream::Stream;
 
 /// In a `polydev_arg`: the bytes at `data` are passed by value.
@@ -21,7 +23,7 @@ pub const POLYDEV_SCALAR: Access = 4;
 /// One argument of a launch: some bytes of a memory, some bytes at a device pointer, or a scalar.
 #[repr(C)]
 pub struct Arg {
-    /// `POLYDEV_READ`, `POLYDEV_OVERWRITE`, `POLYDEV_READ_WRITE` or `POLYDEV_SCALAR`.
+    /// What the kernel does to the bytes, or `POLYDEV_SCALAR`.
     pub access: Access,
     /// The memory, or null to use `data`.
     pub memory: *mut Memory,
@@ -91,6 +93,10 @@ pub unsafe extern "C" fn polydev_launch(
                 (Some((it, at)), POLYDEV_OVERWRITE) => {
                     launch.write(it.write(*at, arg.bytes, None)?)
                 }
+                // SAFETY: the header asks the caller for the same promise.
+                (Some((it, at)), POLYDEV_WRITE_WHOLE) => unsafe {
+                    launch.write_whole(it.write(*at, arg.bytes, None)?)
+                },
                 (Some((it, at)), _) => launch.read_write(it.write(*at, arg.bytes, None)?),
             };
         }

@@ -29,3 +29,4 @@ mod registry;
 mod stats;
 mod storage;
 mod stream;
+mod weights;

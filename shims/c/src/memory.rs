@@ -140,8 +140,8 @@ pub extern "C" fn polydev_memory_pin(memory: *mut Memory) -> Status {
 }
 
 /// Readies some bytes on the host, waiting and downloading as needed, and gives their address, or
-/// null for no bytes. The address is fixed until the memory is freed. After any other use of these
-/// bytes, call this again before touching them.
+/// null for no bytes. The address is fixed until the memory or its host copy is freed. After any
+/// other use of these bytes, call this again before touching them.
 #[unsafe(no_mangle)]
 pub extern "C" fn polydev_memory_host(
     memory: *mut Memory,

@@ -198,9 +198,8 @@ pub unsafe extern "C" fn polydev_copy(
                 let mut destination = in_use.write(offset, bytes, stream)?;
                 // SAFETY: the caller gives that many bytes.
                 let source = unsafe { host(from, "from")?.as_ref() };
-                let copied = destination.copy_from_slice(source);
-                let uploaded = copied.and_then(|()| destination.device_mut().map(drop));
-                uploaded.map_err(Failure::from).and(settle(&to, offset, bytes))
+                let uploaded = destination.upload(source).map_err(Failure::from);
+                uploaded.and(settle(&to, offset, bytes))
             }
             (None, Some((from, offset))) => {
                 let in_use = from.in_use();
@@ -215,5 +214,28 @@ pub unsafe extern "C" fn polydev_copy(
                 Ok(())
             }
         }
+    })
+}
+
+/// Fills `bytes` at a device pointer from polydev with copies of `pattern`, whose length divides
+/// theirs. It does not wait.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_fill(
+    to: *mut c_void,
+    bytes: usize,
+    pattern: *const c_void,
+    pattern_bytes: usize,
+    stream: *const Stream,
+) -> Status {
+    call(|| {
+        let stream = optional(stream)?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        let (to, offset) = device_pointer(to)?;
+        // SAFETY: the caller gives that many bytes.
+        let pattern = unsafe { array(pattern.cast::<u8>(), pattern_bytes, "pattern")?.as_ref() };
+        let filled = to.in_use().write(offset, bytes, stream.as_deref())?.fill_pattern(pattern);
+        filled.map_err(Failure::from).and(settle(&to, offset, bytes))
     })
 }

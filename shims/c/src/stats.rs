@@ -49,6 +49,8 @@ pub struct Stats {
     pub driver_allocations: u64,
     /// Buffers whose guard bytes were found changed, in the pool's debug mode.
     pub overruns: u64,
+    /// Host memory in the host copies of synced memory now. Unified memory counts as the device's.
+    pub host_bytes: u64,
 }
 
 /// Gives its statistics.
@@ -79,6 +81,7 @@ pub unsafe extern "C" fn polydev_context_get_stats(
             driver_calls: stats.driver_calls,
             driver_allocations: stats.driver_allocations,
             overruns: stats.overruns,
+            host_bytes: stats.host_bytes,
         };
         // SAFETY: the caller gives a sized struct.
         unsafe { write_sized(out, &stats) }
@@ -112,7 +115,7 @@ pub extern "C" fn polydev_context_get_memory(
 pub struct Degradation {
     /// `sizeof(polydev_degradation)`.
     pub struct_size: usize,
-    /// What was asked for: the name of a capability, or `device-memory` for a spill.
+    /// What was asked for: the name of a capability, or another, such as `device-memory` for a spill.
     pub capability: *const c_char,
     /// Why it was not granted.
     pub reason: *const c_char,
@@ -153,5 +156,64 @@ pub unsafe extern "C" fn polydev_context_get_degradation(
         };
         // SAFETY: the caller gives a sized struct.
         unsafe { write_sized(out, &degradation) }
+    })
+}
+
+/// What the launches of one kernel have cost. Kernels that have one name count as one.
+#[repr(C)]
+pub struct KernelTotals {
+    /// `sizeof(polydev_kernel_totals)`.
+    pub struct_size: usize,
+    /// The kernel's name.
+    pub kernel: *const c_char,
+    /// The launches that succeeded.
+    pub calls: u64,
+    /// Those of them in which the host version ran in the device's place.
+    pub fallback_calls: u64,
+    /// The time that it ran for, without the transfers.
+    pub seconds: f64,
+    /// Bytes that its launches copied from the host to the device.
+    pub bytes_uploaded: u64,
+    /// Bytes that they copied from the device to the host.
+    pub bytes_downloaded: u64,
+    /// Bytes that they copied within the device.
+    pub bytes_copied: u64,
+}
+
+/// Counts the kernels that it has totals for: none, unless `profile` is on. New ones are added at
+/// the end.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_context_count_kernel_totals(
+    context: *const Context,
+    out: Option<&mut usize>,
+) -> Status {
+    call(|| {
+        *required(out, "out")? = get(context)?.0.kernel_totals()?.len();
+        Ok(())
+    })
+}
+
+/// Waits for its launches, and gives the totals of the kernel at `index`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_context_get_kernel_totals(
+    context: *const Context,
+    index: usize,
+    out: *mut KernelTotals,
+) -> Status {
+    call(|| {
+        let all = get(context)?.0.kernel_totals()?;
+        let found = item(&all, index, "kernel")?;
+        let totals = KernelTotals {
+            struct_size: 0,
+            kernel: lasting(&found.kernel),
+            calls: found.calls,
+            fallback_calls: found.fallback_calls,
+            seconds: found.seconds,
+            bytes_uploaded: found.bytes_uploaded,
+            bytes_downloaded: found.bytes_downloaded,
+            bytes_copied: found.bytes_copied,
+        };
+        // SAFETY: the caller gives a sized struct.
+        unsafe { write_sized(out, &totals) }
     })
 }

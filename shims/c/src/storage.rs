@@ -22,6 +22,9 @@ pub const POLYDEV_READ: Access = 1;
 pub const POLYDEV_OVERWRITE: Access = 2;
 /// Reads and writes them.
 pub const POLYDEV_READ_WRITE: Access = 3;
+/// As `POLYDEV_OVERWRITE`, but new device memory is not zeroed first, so it may hold another
+/// memory's bytes. The caller promises to write every byte, and to read none before that.
+pub const POLYDEV_WRITE_WHOLE: Access = 5;
 
 /// Bytes with a copy on the host and one on a device, kept coherent. They start as zeros.
 pub struct Memory {
@@ -158,6 +161,18 @@ impl Memory {
         self.disclaim(&self.given(side).start);
     }
 
+    /// Frees the host copy, unless it is the device's too, and forgets its address.
+    pub(crate) fn drop_host_copy(&self) -> Result {
+        self.exclusively(|synced| {
+            synced.drop_host_copy()?;
+            if !synced.has_host_copy() {
+                self.host.lent.store(false, Relaxed);
+                self.disclaim(&self.host.start);
+            }
+            Ok(())
+        })
+    }
+
     fn disclaim(&self, start: &AtomicUsize) {
         let start = start.swap(0, Relaxed);
         if start != 0 {
@@ -209,8 +224,8 @@ impl Memory {
         let in_use = self.in_use_on(Side::Host);
         let address = match checked(access)? {
             POLYDEV_READ => in_use.read(offset, bytes, None)?.host()?.as_ptr().cast_mut(),
-            POLYDEV_OVERWRITE => in_use.write(offset, bytes, None)?.host_overwrite()?.as_mut_ptr(),
-            _ => in_use.write(offset, bytes, None)?.host_mut()?.as_mut_ptr(),
+            POLYDEV_READ_WRITE => in_use.write(offset, bytes, None)?.host_mut()?.as_mut_ptr(),
+            _ => in_use.write(offset, bytes, None)?.host_overwrite()?.as_mut_ptr(),
         };
         if bytes == 0 {
             return Ok(std::ptr::null_mut());
@@ -347,6 +362,10 @@ impl InUse<'_> {
         Ok(match checked(access)? {
             POLYDEV_READ => self.read(offset, bytes, stream)?.device()?,
             POLYDEV_OVERWRITE => self.write(offset, bytes, stream)?.device_overwrite()?,
+            // SAFETY: the header asks the caller for the same promise.
+            POLYDEV_WRITE_WHOLE => unsafe {
+                self.write(offset, bytes, stream)?.device_write_whole()?
+            },
             _ => self.write(offset, bytes, stream)?.device_mut()?,
         })
     }
@@ -361,9 +380,9 @@ pub(crate) fn range(offset: usize, bytes: usize) -> Result<Range<usize>> {
 #[inline]
 pub(crate) fn checked(access: Access) -> Result<Access> {
     match access {
-        POLYDEV_READ | POLYDEV_OVERWRITE | POLYDEV_READ_WRITE => Ok(access),
+        POLYDEV_READ | POLYDEV_OVERWRITE | POLYDEV_READ_WRITE | POLYDEV_WRITE_WHOLE => Ok(access),
         _ => Err(Failure::invalid(format!(
-            "the access {access} is not POLYDEV_READ, POLYDEV_OVERWRITE or POLYDEV_READ_WRITE"
+            "the access {access} is not POLYDEV_READ, _OVERWRITE, _READ_WRITE or _WRITE_WHOLE"
         ))),
     }
 }

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -112,6 +113,60 @@ static void a_token_moves_nothing_and_its_memory_may_spill() {
   FAILS(INVALID_HANDLE, polydev_copy(&word, token, 4, nullptr));
 }
 
+static void a_device_pointer_can_be_filled(const Context& context) {
+  void* device;
+  OK(polydev_alloc_device(context.get(), 16, &device));
+  char* bytes = static_cast<char*>(device);
+  fill(bytes, 16, 'x');
+  OK(polydev_fill(bytes + 3, 6, "abc", 3, context.stream().get()));
+  char found[16];
+  copy(found, bytes, 16);
+  EXPECT(std::memcmp(found, "xxxabcabcxxxxxxx", 16) == 0);
+  FAILS(INVALID_ARGUMENT, polydev_fill(bytes + 1, 16, "a", 1, nullptr));
+  FAILS(INVALID_ARGUMENT, polydev_fill(found, 16, "a", 1, nullptr));
+  OK(polydev_free(device));
+}
+
+static void weights_are_held_once() {
+  Context context = Context::open(Config::load().set("disable", "unified-memory"));
+  const std::vector<uint32_t> values(1 << 18, 7);
+  const size_t bytes = values.size() * 4;
+  std::FILE* file = std::fopen("weights.bin", "wb");
+  EXPECT(std::fwrite(values.data(), 1, bytes, file) == bytes && std::fclose(file) == 0);
+  THROWS(INVALID_ARGUMENT, context.from_file("weights.bin", 4, bytes));
+  THROWS(INVALID_ARGUMENT, context.from_file("absent.bin", 0, 4));
+
+  Memory all[] = {context.from_file("weights.bin", 0, bytes), context.memory(bytes),
+                  context.memory(bytes), context.memory(bytes)};
+  all[1].upload(0, bytes, values.data());
+  copy(all[2].token(), values.data(), bytes);
+  void* host = all[3].host(POLYDEV_OVERWRITE);
+  std::memcpy(host, values.data(), bytes);
+  EXPECT(context.stats().host_bytes == bytes);
+  all[3].drop_host_copy();
+  EXPECT(context.stats().host_bytes == 0 && context.stats().live_bytes == 4 * bytes);
+  EXPECT(pointer_info(host).kind == POLYDEV_POINTER_UNKNOWN);
+  for (const Memory& memory : all) {
+    host = memory.host(POLYDEV_READ);
+    EXPECT(!std::memcmp(host, values.data(), bytes) && pointer_info(host).memory == memory.get());
+  }
+}
+
+static void a_whole_write_is_counted_in_its_kernels_totals() {
+  Context context = Context::open(Config::load().set("profile", "true"));
+  Kernel nines("nines", R"(
+      @group(0) @binding(0) var<storage, read_write> all: array<u32>;
+      @compute @workgroup_size(4) fn main(@builtin(global_invocation_id) id: vec3u) {
+        all[id.x] = 9u;
+      })",
+               [](const HostCall& call) { std::fill_n(call.write<uint32_t>(0), 4, 9u); });
+  Memory memory = context.memory(16);
+  for (int i = 0; i < 2; ++i) context.launch(nines, 4, {arg(POLYDEV_WRITE_WHOLE, memory)});
+  EXPECT(memory.host<uint32_t>(POLYDEV_READ)[3] == 9);
+  std::vector<polydev_kernel_totals> totals = context.kernel_totals();
+  EXPECT(totals.size() == 1 && totals[0].kernel == std::string("nines") && totals[0].calls == 2);
+}
+
 static void host_access_to_device_data_gives_a_synced_copy(const Context& context) {
   Memory memory = on_device(context, 7);
   EXPECT(memory.info().head == POLYDEV_HEAD_DEVICE);
@@ -214,6 +269,9 @@ int main() {
   pinning_degrades_with_one_warning();
   every_address_says_what_it_is(context);
   a_token_moves_nothing_and_its_memory_may_spill();
+  a_device_pointer_can_be_filled(context);
+  weights_are_held_once();
+  a_whole_write_is_counted_in_its_kernels_totals();
   host_access_to_device_data_gives_a_synced_copy(context);
   an_open_export_never_lets_stale_data_out(context);
   arguments_may_alias_and_be_timed(context);

@@ -59,6 +59,8 @@ TORCH_LIBRARY(polydev, library) {
   library.def("set_patterns", set_patterns);
   library.def("kernel_names", kernel_names);
   library.def("bytes_moved", bytes_moved);
+  library.def("host_bytes",
+              [](int64_t index) { return static_cast<int64_t>(numbered(index).stats().host_bytes); });
   library.def("tallies", tally_table);
   library.def("reset_tallies", reset_tallies);
 }

@@ -17,7 +17,18 @@ bool same_bytes_will_do(const Tensor& to, const Tensor& from) {
 void copy_in(const Tensor& to, const Tensor& from, bool start_upload) {
   host_view(to, Access::Overwrite).copy_(from);
   if (start_upload && device_at(to.get_device()).runs_shaders) {
-    prefetch(region_of(to, Access::Read));
+    Region region = region_of(to, Access::Read);
+    prefetch(region);
+    // Giving up the host copy would wait for the upload, which a data loader means to overlap.
+    if (from.is_pinned()) region.backing->host.keep();
+  }
+}
+
+void copy_out(const Tensor& to, const Tensor& from) {
+  if (to.is_cpu() && same_bytes_will_do(to, from) && !device_at(from.get_device()).unified) {
+    read_region(to.mutable_data_ptr(), region_of(from, Access::Read));
+  } else {
+    to.copy_(host_view(from, Access::Read));
   }
 }
 
@@ -49,7 +60,7 @@ Tensor copy_from(const Tensor& source, const Tensor& to, bool non_blocking) {
   if (to.numel() == 0) return to;
   at::assert_no_internal_overlap(to);
   if (!on_polydev(to)) {
-    to.copy_(host_view(from, Access::Read));
+    copy_out(to, from);
   } else if (!on_polydev(from)) {
     copy_in(to, from.cpu(), non_blocking);
   } else {

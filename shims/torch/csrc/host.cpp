@@ -12,10 +12,16 @@ Tensor with_signs_of(const Tensor& original, Tensor tensor) {
   return tensor;
 }
 
+void end_loan(void* loan) { delete static_cast<std::shared_ptr<std::byte>*>(loan); }
+
+bool owns_its_bytes(const c10::DataPtr& pointer) {
+  return pointer.get_context() != nullptr && pointer.get_deleter() != end_loan;
+}
+
 /// Whether nothing else can reach the bytes of `result`, and they are exactly those of `to`.
 bool can_hand_over(const Tensor& result, const Tensor& to) {
   return result.use_count() == 1 && result.storage().use_count() == 1 &&
-         result.storage_offset() == 0 && result.storage().data_ptr().get_context() != nullptr &&
+         result.storage_offset() == 0 && owns_its_bytes(result.storage().data_ptr()) &&
          result.is_conj() == to.is_conj() && result.is_neg() == to.is_neg() &&
          to.is_non_overlapping_and_dense();
 }
@@ -26,13 +32,14 @@ Tensor HostViews::of(const Tensor& tensor, Access access) {
   if (tensor.numel() == 0) return blank_on_cpu(tensor);
   if (access == Access::Overwrite && !tensor.is_non_overlapping_and_dense())
     access = Access::ReadWrite;
-  std::byte* first = host_bytes(region_of(tensor, access), access);
+  std::shared_ptr<std::byte> first = host_bytes(region_of(tensor, access), access);
 
   const c10::StorageImpl* original = tensor.storage().unsafeGetStorageImpl();
   auto known = std::find_if(storages_.begin(), storages_.end(),
                             [&](auto& it) { return it.first == original; });
   if (known == storages_.end()) {
-    c10::DataPtr base(first - tensor.storage_offset() * tensor.element_size(), at::kCPU);
+    c10::DataPtr base(first.get() - tensor.storage_offset() * tensor.element_size(),
+                      new auto(first), end_loan, at::kCPU);
     storages_.emplace_back(
         original, c10::Storage(c10::Storage::use_byte_size_t(), original->nbytes(), std::move(base),
                                c10::GetCPUAllocator(), /*resizable=*/true));

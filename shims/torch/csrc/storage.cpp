@@ -120,16 +120,16 @@ Region region_of(const Tensor& tensor, Access access) {
       at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
 }
 
-std::byte* host_bytes(const Region& region, Access access) {
+std::shared_ptr<std::byte> host_bytes(const Region& region, Access access) {
   void* address = nullptr;
-  region.backing->lent = true;
+  std::shared_ptr<void> loan = region.backing->host.lend(access == Access::Overwrite);
   check(polydev_memory_host(region.backing->memory, region.offset, region.bytes,
                             polydev_access(access), &address));
-  return static_cast<std::byte*>(address);
+  return {std::move(loan), static_cast<std::byte*>(address)};
 }
 
 bool adopt_host_copy(Backing& backing, const c10::Storage& storage) {
-  if (storage.nbytes() < backing.bytes || backing.lent.exchange(true)) return false;
+  if (storage.nbytes() < backing.bytes || !backing.host.replace()) return false;
   auto release = [](void* owner) { delete static_cast<c10::Storage*>(owner); };
   check(polydev_memory_borrow_host(backing.memory, storage.mutable_data(),
                                    new c10::Storage(storage), release));
@@ -139,6 +139,12 @@ bool adopt_host_copy(Backing& backing, const c10::Storage& storage) {
 void copy_region(const Region& to, const Region& from) {
   check(polydev_memory_copy(to.backing->memory, to.offset, from.backing->memory, from.offset,
                             to.bytes, to.backing->device.current_stream()));
+  to.backing->host.expect_contents();
+}
+
+void read_region(void* to, const Region& region) {
+  check(polydev_memory_read(region.backing->memory, region.offset, region.bytes, to,
+                            region.backing->device.current_stream()));
 }
 
 void prefetch(const Region& region) {

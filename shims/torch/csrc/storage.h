@@ -2,6 +2,7 @@
 // not dereferenced.
 #pragma once
 
+#include "host_copy.h"
 #include "runtime.h"
 
 namespace torch_polydev {
@@ -25,8 +26,7 @@ struct Backing {
   polydev_memory* memory;
   uintptr_t token;
   size_t bytes;
-  /// Its host copy has been handed out, and so must stay where it is.
-  std::atomic<bool> lent = false;
+  HostCopy host = {};
 };
 
 c10::Allocator& allocator();
@@ -39,14 +39,17 @@ Region region_at(const void* address, size_t bytes);
 /// From the first element of `tensor`, which has some, to its last.
 Region region_of(const Tensor& tensor, Access access);
 
-/// Makes `region` ready on the host, and gives its address there.
-std::byte* host_bytes(const Region& region, Access access);
+/// Makes `region` ready on the host. It stays at this address while the pointer or a copy lives.
+std::shared_ptr<std::byte> host_bytes(const Region& region, Access access);
 
 /// Makes the CPU's `storage` the host copy and the contents of `backing`, if that can be done.
 bool adopt_host_copy(Backing& backing, const c10::Storage& storage);
 
 /// Copies on whichever side the bytes are current. The regions may be on different devices.
 void copy_region(const Region& to, const Region& from);
+
+/// Copies `region` to the CPU's memory, and makes no host copy.
+void read_region(void* to, const Region& region);
 
 /// Starts the upload of `region` on the current stream.
 void prefetch(const Region& region);

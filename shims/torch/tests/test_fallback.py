@@ -1,5 +1,7 @@
 """Ops on the host copies: what moves, what is marked as written, and what is reported."""
 
+import gc
+
 import pytest
 import torch
 import torch_polydev
@@ -37,6 +39,27 @@ def test_weights_are_downloaded_once_however_the_sides_alternate(device: torch.d
         weights.cos()
         weights * 2
     assert moved() == (0, 4000)
+
+
+def test_a_host_copy_is_kept_only_while_the_host_comes_back_for_it(device: torch.device) -> None:
+    def has_host_copy() -> bool:
+        return torch_polydev.polydev.host_memory_allocated() - before >= weights.nbytes
+
+    gc.collect()
+    before, values = torch_polydev.polydev.host_memory_allocated(), torch.rand(10_000)
+    weights = values.to(device)
+    weights.cos().sin()
+    assert (moved(), has_host_copy()) == ((0, 0), True)
+    weights * 2
+    assert (moved(), has_host_copy()) == ((40_000, 0), False)
+    for _ in range(20):
+        weights.cos()
+        weights * 2
+    assert (moved(), has_host_copy()) == ((40_000, 40_000), True)
+    for _ in range(15):
+        weights * 2
+    assert not has_host_copy()
+    assert torch.equal(weights.cpu(), values)
 
 
 def test_only_the_elements_that_are_read_are_downloaded(device: torch.device) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import gc
 from collections import deque
 from typing import Any
 
@@ -31,6 +32,22 @@ def test_resnet_infers_on_the_device(device: torch.device, backend: str, full: b
     assert floats_that_fell_back() == []
     assert torch_polydev.report().bytes_downloaded == 0
     torch.testing.assert_close(logits.cpu(), resnet()(images), rtol=1e-4, atol=1e-4)
+
+
+@torch.no_grad()
+def test_a_model_that_has_run_holds_its_weights_once(device: torch.device) -> None:
+    def held() -> int:
+        polydev = torch_polydev.polydev
+        return polydev.memory_allocated() + polydev.host_memory_allocated()
+
+    gc.collect()
+    before, model = held(), copy.deepcopy(resnet()).to(device)
+    weights = sum(it.nbytes for it in model.state_dict().values())
+    for _ in range(2):
+        model(torch.randn(1, 3, 32, 32).to(device))
+        saved = {name: it.cpu() for name, it in model.state_dict().items()}
+        assert weights <= held() - before <= 1.1 * weights
+        model.load_state_dict(saved)
 
 
 @on("opencl", "wgpu")

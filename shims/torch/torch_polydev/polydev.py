@@ -40,6 +40,7 @@ __all__ = [
     "get_device_properties",
     "get_rng_state",
     "get_rng_state_all",
+    "host_memory_allocated",
     "init",
     "initial_seed",
     "is_available",
@@ -107,6 +108,11 @@ class device(torch.accelerator.device_index):
     def __init__(self, device: Device) -> None:
         index = _index(device)
         super().__init__(None if device is None or index < 0 else index)
+
+
+def host_memory_allocated(device: Device = None) -> int:
+    """The bytes in host copies of the device's tensors, which `memory_allocated` leaves out."""
+    return int(ops.host_bytes(_index(device)))
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ uint32_t Launch::bind(const Tensor& tensor, Access access) {
   if (access == Access::Overwrite && !covers) access = Access::ReadWrite;
   arguments_.push_back(
       {polydev_access(access), region.backing->memory, nullptr, start, end - start});
+  backings_.emplace_back(region.backing, access == Access::Read);
   return u32(static_cast<int64_t>((region.offset - start) / tensor.itemsize()));
 }
 
@@ -55,6 +56,8 @@ void Launch::run(Shader& shader, std::span<const std::byte> parameters,
   std::ranges::copy(parameters, padded.begin());
   arguments_.push_back(
       {POLYDEV_SCALAR, nullptr, padded.data(), 0, (parameters.size() + 15) / 16 * 16});
+  for (auto [backing, reads] : backings_)
+    backing->host.before_kernel(backing->memory, backing->bytes, reads);
   polydev_status status =
       polydev_launch(device_.context, shader.kernel(), arguments_.data(), arguments_.size(),
                      grid[0], grid[1], grid[2], device_.current_stream());

@@ -61,6 +61,8 @@ class Launch {
 
   Device& device_;
   c10::SmallVector<polydev_arg, 8> arguments_;
+  /// The storages behind them, and whether each is read.
+  c10::SmallVector<std::pair<Backing*, bool>, 8> backings_;
 };
 
 }  // namespace torch_polydev
