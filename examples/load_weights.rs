@@ -15,7 +15,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub(crate) fn load(ctx: &Context, path: &Path) -> Result<BTreeMap<String, SyncedMemory<u8>>> {
     let file = File::open(path)?;
     // SAFETY: nothing changes a model while it is in use. Only the header's pages are read.
-    let (header_bytes, header) = SafeTensors::read_metadata(&unsafe { memmap2::Mmap::map(&file) }?)?;
+    let (header_bytes, header) =
+        SafeTensors::read_metadata(&unsafe { memmap2::Mmap::map(&file) }?)?;
     let mut weights = BTreeMap::new();
     for (name, tensor) in header.tensors() {
         let (start, end) = tensor.data_offsets;

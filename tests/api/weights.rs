@@ -48,7 +48,9 @@ fn memory_that_is_filled_on_the_device_has_no_host_copy_until_it_is_read() {
         let mut x = SyncedMemory::on_device(ctx, &values).unwrap();
         x.slice_mut(5..7).unwrap().upload(&[0, 0]).unwrap();
         x.slice_mut(5..7).unwrap().upload(&values[5..7]).unwrap();
-        assert!(x.to_vec().unwrap() == values);
+        let mut read = vec![0; LEN];
+        x.slice(..).unwrap().copy_to_slice(&mut read).unwrap();
+        assert!(read == values);
         assert_eq!((held(ctx), x.has_host_copy()), (BYTES, is_unified(ctx)));
         assert!(x.host().unwrap()[..] == values);
         assert_eq!(held(ctx), if is_unified(ctx) { BYTES } else { 2 * BYTES });

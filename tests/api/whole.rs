@@ -51,8 +51,10 @@ fn a_write_that_never_happens_reveals_nothing() {
     let failing = Kernel::new("failing").host(|_| Err(Error::InvalidArgument("no".into())));
     for_each_backend(&[], |ctx| {
         let attempts: [&dyn Fn(&mut _); 3] = [
-            // SAFETY: the guard is cancelled.
-            &|y: &mut SyncedMemory<u32>| unsafe { y.slice_mut(..).unwrap().device_write_whole() }.unwrap().cancel(),
+            &|y: &mut SyncedMemory<u32>| {
+                // SAFETY: the guard is cancelled.
+                unsafe { y.slice_mut(..).unwrap().device_write_whole() }.unwrap().cancel()
+            },
             // SAFETY: the launch fails.
             &|y| drop(unsafe { ctx.launch(&failing).write_whole(y) }.run(LEN).unwrap_err()),
             // SAFETY: an empty grid runs nothing.

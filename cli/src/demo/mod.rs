@@ -41,8 +41,7 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     let progress = ProgressBar::new(bytes).with_style(style);
 
     let (kernel, began) = (summary::kernel(), Instant::now());
-    let job =
-        Job { context: &selection.context, kernel: &kernel, progress: &progress };
+    let job = Job { context: &selection.context, kernel: &kernel, progress: &progress };
     let rows = model.tensors.iter().map(|tensor| {
         job.summarise(tensor).with_context(|| format!("tensor `{}`", printable(&tensor.name)))
     });

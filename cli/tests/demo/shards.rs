@@ -40,7 +40,9 @@ fn a_folder_and_its_index_give_every_shard_once() {
     assert_eq!(means(&path), expected);
 
     let text = format!("\u{feff}{}\r\n", fs::read_to_string(&path).unwrap());
-    for saved in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    for saved in
+        [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
         fs::write(&path, saved).unwrap();
         assert_eq!(means(&path), expected);
     }
