@@ -174,7 +174,7 @@ impl HostPool {
     /// Frees `buffer` once the copies behind `tickets` have finished.
     pub(crate) fn free(&self, buffer: HostBuffer, tickets: Tickets) {
         match buffer {
-            HostBuffer::Pinned(span, claim) => self.pinned.give(span, claim, &tickets),
+            HostBuffer::Pinned(span, claim) => self.pinned.give(span, &claim, &tickets),
             HostBuffer::Pageable(memory, bytes) => self.discard(memory, bytes, tickets),
         }
     }

@@ -317,8 +317,8 @@ impl Drop for DeviceBuffer {
         // SAFETY: the field is not used again.
         let span = unsafe { ManuallyDrop::take(&mut self.span) };
         self.writes.add_all(&self.reads);
-        if let Origin::Pool { claim, serial, .. } = self.origin {
-            if let Some(serial) = serial {
+        if let Origin::Pool { claim, serial, .. } = &self.origin {
+            if let Some(serial) = *serial {
                 self.context.allocator().freed(serial);
             }
             self.context.pool().give(span, claim, &self.writes);

@@ -32,8 +32,9 @@ enum Home {
     Whole(usize),
 }
 
-/// Which of the two heaps.
+/// Which of the two heaps. It is a whole word, since a claim with padding is slow to move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)]
 pub(super) enum Shelf {
     /// Its blocks may be lent while the default queue still uses them.
     Main,
@@ -80,12 +81,14 @@ impl Cache {
         &mut self.heaps[shelf as usize]
     }
 
-    #[inline(always)]
     pub(super) fn take(&mut self, bytes: usize) -> Option<Loan> {
-        match self.heap(Shelf::Main).take(bytes) {
-            Some(cut) => Some(self.lend_cut(Shelf::Main, cut, bytes)),
-            None => self.take_whole(bytes, &|_| true),
-        }
+        self.take_shared(bytes).or_else(|| self.take_whole(bytes, &|_| true))
+    }
+
+    #[inline(always)]
+    pub(super) fn take_shared(&mut self, bytes: usize) -> Option<Loan> {
+        let cut = self.heap(Shelf::Main).take(bytes)?;
+        Some(self.lend_cut(Shelf::Main, cut, bytes))
     }
 
     /// A block with no work to inherit. `is_idle` says which segments have none.
@@ -106,7 +109,6 @@ impl Cache {
         })
     }
 
-    #[inline(never)]
     fn take_whole(&mut self, bytes: usize, usable: &dyn Fn(&Segment) -> bool) -> Option<Loan> {
         let key = self.whole.take(bytes..=self.heaps[0].rounded(bytes), usable)?;
         Some(self.lend_whole(key, bytes))
@@ -182,7 +184,7 @@ impl Cache {
     }
 
     #[inline]
-    pub(super) fn restock(&mut self, claim: Claim) {
+    pub(super) fn restock(&mut self, claim: &Claim) {
         match claim.home {
             Home::Shared(shelf, cut) => self.heap(shelf).give(cut),
             Home::Whole(key) => self.whole.give(key),

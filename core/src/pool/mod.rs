@@ -74,14 +74,21 @@ impl Pool {
     /// `relieve` for as long as that reports having freed something.
     #[inline]
     pub(crate) fn take(&self, bytes: usize, relieve: Relieve<'_>) -> Result<Loan, Setback<Full>> {
-        let loan = self.take_cached(bytes).map_or_else(|| self.take_slowly(bytes, relieve), Ok);
+        let loan = self.take_any_cached(bytes).map_or_else(|| self.take_slowly(bytes, relieve), Ok);
         self.trace();
         loan
     }
 
-    /// The part of [`Self::take`] that needs no driver. It leaves nothing in the trace.
+    /// The usual case of [`Self::take`]: a block of a shared segment. It leaves nothing in the trace.
     #[inline(always)]
     pub(crate) fn take_cached(&self, bytes: usize) -> Option<Loan> {
+        self.take_by(
+            bytes,
+            |state| if state.starved { None } else { state.cache.take_shared(bytes) },
+        )
+    }
+
+    fn take_any_cached(&self, bytes: usize) -> Option<Loan> {
         self.take_by(bytes, |state| if state.starved { None } else { state.cache.take(bytes) })
     }
 
@@ -100,7 +107,7 @@ impl Pool {
         }
         let _growth = self.growth.lock();
         self.restock(self.deferred.take_polled(&self.queues)?);
-        if let Some(loan) = self.take_cached(bytes) {
+        if let Some(loan) = self.take_any_cached(bytes) {
             return Ok(loan);
         }
         match self.grow(self.plan_growth(bytes, Shelf::Main, &|_| true), bytes) {
@@ -173,7 +180,7 @@ impl Pool {
         let former = std::mem::replace(claim, loan.claim);
         let cache = &mut self.state.lock().cache;
         cache.end_loan(std::mem::replace(span, loan.span), &former, None);
-        cache.restock(former);
+        cache.restock(&former);
         true
     }
 
@@ -193,7 +200,7 @@ impl Pool {
     /// Device memory that only the default queue uses is lent again at once, since that queue runs
     /// the next owner's work afterwards. Anything else waits for its tickets.
     #[inline]
-    pub(crate) fn give(&self, span: Span, claim: Claim, tickets: &Tickets) {
+    pub(crate) fn give(&self, span: Span, claim: &Claim, tickets: &Tickets) {
         let inherits = self.settings.caches
             && self.settings.source != Source::Pinned
             && claim.may_be_inherited();
@@ -203,11 +210,11 @@ impl Pool {
         let size = span.bytes + span.padding;
         let mut state = self.state.lock();
         state.figures.live -= claim.bytes;
-        state.cache.end_loan(span, &claim, inherited);
+        state.cache.end_loan(span, claim, inherited);
         if first == inherited {
             state.cache.restock(claim);
         } else {
-            self.deferred.push(claim, size, tickets.clone());
+            self.deferred.push(*claim, size, tickets.clone());
         }
         drop(state);
         if !self.settings.caches {
@@ -226,7 +233,7 @@ impl Pool {
 
     fn restock(&self, claims: Vec<Claim>) {
         let mut state = self.state.lock();
-        claims.into_iter().for_each(|claim| state.cache.restock(claim));
+        claims.iter().for_each(|claim| state.cache.restock(claim));
         drop(state);
         if !self.settings.caches {
             // Nothing is inherited without a cache, so there is no wait here that could fail.

@@ -41,8 +41,6 @@ pub(super) struct Coherence {
     /// For each side, the bytes that are current only on the other.
     stale: [Ranges; 2],
     used: [bool; 2],
-    /// What only the host had, when the device last began to overwrite those bytes.
-    overwritten: Ranges,
 }
 
 impl Coherence {
@@ -76,22 +74,6 @@ impl Coherence {
         self.used(side);
         self.stale[side as usize].remove(range.clone());
         self.stale[side.other() as usize].insert(range);
-    }
-
-    /// Call before the device overwrites `range`, if that may be taken back.
-    pub(super) fn remember_host(&mut self, range: &Range<usize>) {
-        self.overwritten.remove(range.clone());
-        self.stale(Side::Device, range)
-            .into_iter()
-            .for_each(|piece| self.overwritten.insert(piece));
-    }
-
-    /// The overwrite of `range` has not happened after all.
-    pub(super) fn restore_host(&mut self, range: &Range<usize>) {
-        self.overwritten
-            .within(range)
-            .into_iter()
-            .for_each(|piece| self.written(Side::Host, piece));
     }
 
     /// Failed work may have written part of `range` on the device. The host's bytes win wherever

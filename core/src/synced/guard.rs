@@ -1,11 +1,13 @@
 //! What the accessors return. Each guard borrows the memory, so a stale one does not compile.
 
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::cell::Contents;
 use super::coherence::Side;
+use super::ranges::Pieces;
 use super::state::Access;
 use super::view::{Caller, View};
 use crate::Result;
@@ -78,8 +80,25 @@ pub struct DeviceGuard<'a> {
     access: Access,
     /// Whether the caller may queue work under it.
     exported: AtomicBool,
+    undo: Option<Box<Undo>>,
+}
+
+/// What an overwrite has given up, for [`DeviceGuard::cancel`].
+struct Undo {
+    only_on_host: Pieces,
     /// The memory was new and has not been zeroed.
-    is_raw: bool,
+    was_raw: bool,
+}
+
+impl Undo {
+    /// `None` if nothing is given up.
+    #[inline(never)]
+    fn before_overwrite(contents: &mut Contents, range: &Range<usize>) -> Option<Box<Self>> {
+        let only_on_host = contents.coherence.stale(Side::Device, range);
+        let device = contents.device.as_mut().expect("it is held");
+        let was_raw = !std::mem::replace(&mut device.initialised, true);
+        (was_raw || !only_on_host.is_empty()).then(|| Box::new(Self { only_on_host, was_raw }))
+    }
 }
 
 /// Device memory as its driver knows it.
@@ -110,7 +129,7 @@ impl<'a> DeviceGuard<'a> {
     #[inline]
     pub(super) fn new(view: View<'a>, access: Access, at: Caller) -> Result<Self> {
         let (queue, writes) = (view.queue()?, access.writes());
-        let (mut exported, mut is_raw) = (false, false);
+        let (mut exported, mut undo) = (false, None);
         if view.bytes > 0 {
             view.hold(access, queue, at, |contents| {
                 let (queues, range) = (view.context().queues(), view.range());
@@ -120,9 +139,7 @@ impl<'a> DeviceGuard<'a> {
                     exported = true;
                 }
                 if !access.reads() {
-                    contents.coherence.remember_host(&range);
-                    let device = contents.device.as_mut().expect("it is held");
-                    is_raw = !std::mem::replace(&mut device.initialised, true);
+                    undo = Undo::before_overwrite(contents, &range);
                 }
                 if writes {
                     contents.coherence.written(Side::Device, range);
@@ -130,18 +147,17 @@ impl<'a> DeviceGuard<'a> {
                 Ok(())
             })?;
         }
-        Ok(Self { view, queue, access, exported: exported.into(), is_raw })
+        Ok(Self { view, queue, access, exported: exported.into(), undo })
     }
 
     /// Drops a guard that nothing was written through. One from `device_overwrite` gives the old
     /// contents back, so that an error on the way to the write loses nothing.
-    pub fn cancel(self) {
-        if let Ok(mut contents) = self.view.cell.lock()
-            && !self.access.reads()
-            && self.view.bytes > 0
+    pub fn cancel(mut self) {
+        if let Some(Undo { only_on_host, was_raw }) = self.undo.take().map(|undo| *undo)
+            && let Ok(mut contents) = self.view.cell.lock()
         {
-            contents.coherence.restore_host(&self.view.range());
-            if let Some(device) = contents.device.as_mut().filter(|_| self.is_raw) {
+            only_on_host.into_iter().for_each(|it| contents.coherence.written(Side::Host, it));
+            if let Some(device) = contents.device.as_mut().filter(|_| was_raw) {
                 device.initialised = false;
             }
         }

@@ -266,8 +266,7 @@ impl State {
         access: Access,
     ) -> Result<&mut DeviceBuffer> {
         if self.device.is_none() {
-            self.set_device(DeviceBuffer::allocate(context, self.capacity, lane.at)?);
-            self.merge_copies(context, lane)?;
+            self.allocate_device(context, lane)?;
         }
         if access.reads() && self.coherence.is_stale(Side::Device, range) {
             self.push(lane, range)?;
@@ -280,8 +279,10 @@ impl State {
         Ok(device)
     }
 
-    /// Moves a caller's vector into the new device copy, if the host can use that in its place.
-    fn merge_copies(&mut self, context: &Context, lane: &Lane<'_>) -> Result<()> {
+    /// A caller's vector moves into the new device copy, if the host can use that in its place.
+    #[inline(never)]
+    fn allocate_device(&mut self, context: &Context, lane: &Lane<'_>) -> Result<()> {
+        self.set_device(DeviceBuffer::allocate(context, self.capacity, lane.at)?);
         let Some(vector) = self.host.take_if(|host| host.may_move()) else { return Ok(()) };
         let shared = self.share_device(context, lane, false, false);
         let Some(merged) = &self.host else {
