@@ -95,7 +95,8 @@ static void a_swapped_copy_is_reused_only_after_the_callers_kernel() {
   successor.fill(uint32_t{1}, side);
   side.synchronize();
   context.synchronize();
-  EXPECT(successor.device<void>(POLYDEV_READ) == former);
+  // The pool knows that the block is busy, and so gives another stream another one.
+  EXPECT(successor.device<void>(POLYDEV_READ) != former);
   EXPECT(first(successor.host(POLYDEV_READ)) == 1);
 }
 
