@@ -1,124 +1,108 @@
-//! Times translated WGSL against the same algorithm written by hand in OpenCL C.
+//! Times WGSL, translated and on the host, against the same algorithm written by hand in OpenCL C.
 //!
-//! `cargo bench --bench translated [-- DEVICE]`. Both versions take the same buffers and the same
-//! launch path, their runs alternate, and their results must agree.
+//! `cargo bench --bench translated [-- DEVICE]`. All versions take the same data and the same launch
+//! path, their runs alternate, and their results must agree.
+
+mod workloads;
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
 use polydev::{Context, Kernel, SyncedMemory};
 
-const RUNS: usize = 31;
+use crate::workloads::{WORKLOADS, Workload};
 
-struct Workload {
-    name: &'static str,
-    wgsl: &'static str,
-    opencl: &'static str,
-    workgroup: [u32; 3],
-    grid: [usize; 3],
-    /// The lengths of the buffers that it reads.
-    inputs: &'static [usize],
-    /// The length of the buffer that it writes.
-    output: usize,
-    factor: Option<f32>,
-    n: u32,
+const RUNS: usize = 61;
+
+/// One version of a kernel, with its own data.
+struct Side<'a> {
+    workload: &'a Workload,
+    kernel: Kernel,
+    inputs: Vec<SyncedMemory<f32>>,
+    output: SyncedMemory<f32>,
 }
-
-const VECTOR: usize = 1 << 22;
-const SIDE: usize = 384;
-const WORKLOADS: [Workload; 3] = [
-    Workload {
-        name: "saxpy",
-        wgsl: include_str!("saxpy.wgsl"),
-        opencl: include_str!("saxpy.cl"),
-        workgroup: [256, 1, 1],
-        grid: [VECTOR, 1, 1],
-        inputs: &[VECTOR],
-        output: VECTOR,
-        factor: Some(2.0),
-        n: VECTOR as u32,
-    },
-    Workload {
-        name: "reduction",
-        wgsl: include_str!("reduction.wgsl"),
-        opencl: include_str!("reduction.cl"),
-        workgroup: [256, 1, 1],
-        grid: [VECTOR, 1, 1],
-        inputs: &[VECTOR],
-        output: VECTOR / 256,
-        factor: None,
-        n: VECTOR as u32,
-    },
-    Workload {
-        name: "matmul",
-        wgsl: include_str!("matmul.wgsl"),
-        opencl: include_str!("matmul.cl"),
-        workgroup: [16, 16, 1],
-        grid: [SIDE, SIDE, 1],
-        inputs: &[SIDE * SIDE; 2],
-        output: SIDE * SIDE,
-        factor: None,
-        n: SIDE as u32,
-    },
-];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let device = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let context = polydev::open(device.as_deref().unwrap_or("opencl"))?;
-    println!("{}, medians of {RUNS} runs", context.info().name);
-    println!("{:<10} {:>13} {:>13} {:>6}", "kernel", "translated", "by hand", "ratio");
-    for workload in &WORKLOADS {
-        let [translated, by_hand] = workload.measure(&context)?;
-        let ratio = translated.div_duration_f64(by_hand);
-        println!("{:<10} {translated:>13.2?} {by_hand:>13.2?} {ratio:>6.2}", workload.name);
+    let (device, host) =
+        (polydev::open(device.as_deref().unwrap_or("opencl"))?, polydev::open("host")?);
+    println!("{}, medians of {RUNS} runs, and ratios to the time by hand", device.info().name);
+    println!(
+        "{:<10} {:>10} {:>10} {:>10} {:>10} {:>15}",
+        "kernel", "by hand", "unchecked", "checked", "host", "host / checked"
+    );
+    let mut logarithms = 0.0;
+    for workload in WORKLOADS {
+        let [by_hand, others @ ..] = measure(workload, &device, &host)?;
+        let [unchecked, checked, host] = others.map(|time| time.div_duration_f64(by_hand));
+        let (name, over_checked) = (workload.name, host / checked);
+        println!(
+            "{name:<10} {by_hand:>10.2?} {unchecked:>10.2} {checked:>10.2} {host:>10.2} {over_checked:>15.2}"
+        );
+        logarithms += over_checked.ln();
     }
+    println!("{:<54} {:>15.2}", "geometric mean", (logarithms / WORKLOADS.len() as f64).exp());
     Ok(())
 }
 
-impl Workload {
-    fn measure(&self, context: &Context) -> Result<[Duration; 2], Box<dyn Error>> {
-        // SAFETY: each kernel takes the arguments that `run` gives, and `n` keeps it within them.
-        let by_hand = unsafe { Kernel::new(self.name).opencl_c(self.opencl) };
-        let kernels =
-            [Kernel::new(self.name).wgsl(self.wgsl), by_hand.workgroup_size(self.workgroup)];
-
-        // Small integers keep every sum exact, so the results can be compared for equality.
-        let filled = |&len: &usize| {
-            let values: Vec<_> = (0..len).map(|i| (i % 7) as f32).collect();
-            SyncedMemory::from_slice(context, &values)
-        };
-        let inputs = self.inputs.iter().map(filled).collect::<Result<Vec<_>, _>>()?;
-        let mut results = Vec::new();
-        for kernel in &kernels {
-            let mut output = filled(&self.output)?;
-            self.run(context, kernel, &inputs, &mut output)?;
-            results.push(output.to_vec()?);
-        }
-        if results[0] != results[1] {
-            return Err(format!("the two versions of {} disagree", self.name).into());
-        }
-
-        let (mut output, mut times) = (filled(&self.output)?, [Vec::new(), Vec::new()]);
-        for _ in 0..RUNS {
-            for (kernel, times) in kernels.iter().zip(&mut times) {
-                times.push(self.run(context, kernel, &inputs, &mut output)?);
-            }
-        }
-        Ok(times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1))
+fn measure(
+    workload: &Workload,
+    device: &Context,
+    host: &Context,
+) -> Result<[Duration; 4], Box<dyn Error>> {
+    let new = || Kernel::new(workload.name);
+    // SAFETY: each kernel takes the arguments that `run` gives, and the grid keeps it within them.
+    let (by_hand, unchecked) =
+        unsafe { (new().opencl_c(workload.opencl), new().wgsl_unchecked(workload.wgsl)) };
+    let mut sides = [
+        Side::new(workload, device, by_hand.workgroup_size(workload.workgroup))?,
+        Side::new(workload, device, unchecked.device_only())?,
+        Side::new(workload, device, new().wgsl(workload.wgsl).device_only())?,
+        Side::new(workload, host, new().wgsl(workload.wgsl))?,
+    ];
+    let mut results = Vec::new();
+    for side in &mut sides {
+        side.run()?;
+        results.push(side.output.to_vec()?);
+    }
+    if let Some(wrong) = results.iter().position(|result| *result != results[0]) {
+        return Err(format!("version {wrong} of {} disagrees", workload.name).into());
     }
 
-    fn run(
-        &self,
-        context: &Context,
-        kernel: &Kernel,
-        inputs: &[SyncedMemory<f32>],
-        output: &mut SyncedMemory<f32>,
-    ) -> polydev::Result<Duration> {
-        let start = Instant::now();
-        let launch = inputs.iter().fold(context.launch(kernel), |launch, input| launch.read(input));
-        let launch =
-            self.factor.iter().fold(launch.read_write(output), |launch, &a| launch.scalar(a));
-        launch.scalar(self.n).run(self.grid)?;
+    let (mut times, mut order) = ([const { Vec::new() }; 4], [0, 1, 2, 3]);
+    for _ in 0..RUNS {
+        fastrand::shuffle(&mut order);
+        for side in order {
+            // The first run brings its data into the cache.
+            sides[side].run()?;
+            times[side].push(sides[side].run()?);
+        }
+    }
+    Ok(times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1))
+}
+
+impl<'a> Side<'a> {
+    fn new(workload: &'a Workload, context: &Context, kernel: Kernel) -> polydev::Result<Self> {
+        // Small integers keep every sum exact, so the results can be compared for equality.
+        let filled = |&len: &usize| {
+            SyncedMemory::on_device(context, &Vec::from_iter((0..len).map(|i| (i % 7) as f32)))
+        };
+        let inputs = workload.inputs.iter().map(filled).collect::<Result<_, _>>()?;
+        Ok(Self { workload, kernel, inputs, output: filled(&workload.output)? })
+    }
+
+    fn run(&mut self) -> polydev::Result<Duration> {
+        let (context, start) = (self.output.context().clone(), Instant::now());
+        let launch = self
+            .inputs
+            .iter()
+            .fold(context.launch(&self.kernel), |launch, input| launch.read(input));
+        let launch = self
+            .workload
+            .factor
+            .iter()
+            .fold(launch.read_write(&mut self.output), |launch, &a| launch.scalar(a));
+        launch.scalar(self.workload.n).run(self.workload.grid)?;
         context.synchronize()?;
         Ok(start.elapsed())
     }

@@ -37,6 +37,8 @@ pub enum Capability {
     F64,
     /// 64-bit integers in kernels. Without it: their host versions.
     Int64,
+    /// Subgroup operations in kernels. Without it: their host versions.
+    Subgroups,
 }
 
 impl Capability {
@@ -55,6 +57,7 @@ impl Capability {
         Self::F16,
         Self::F64,
         Self::Int64,
+        Self::Subgroups,
     ];
 
     /// The name in config files and reports, such as `pinned-memory`.
@@ -73,6 +76,7 @@ impl Capability {
             Self::F16 => "f16",
             Self::F64 => "f64",
             Self::Int64 => "int64",
+            Self::Subgroups => "subgroups",
         }
     }
 
@@ -87,7 +91,9 @@ impl Capability {
             Self::PeerCopy | Self::DeviceCopy => "a copy through the host",
             Self::DeviceFill => "a fill on the host",
             Self::Timestamps => "the host's clock",
-            Self::Kernels | Self::F16 | Self::F64 | Self::Int64 => "the kernel's host version",
+            Self::Kernels | Self::F16 | Self::F64 | Self::Int64 | Self::Subgroups => {
+                "the kernel's host version"
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Capabilities, Language, Limits};
+use crate::{Capabilities, Capability, Language, Limits};
 
 /// What sort of thing a device is. `auto` prefers them in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -86,6 +86,12 @@ impl DeviceInfo {
     /// The spec that selects it, such as `cuda:0`.
     pub fn id(&self) -> String {
         format!("{}:{}", self.backend, self.index)
+    }
+
+    /// Says that it has `subgroups`, of these sizes.
+    pub fn set_subgroup_sizes(&mut self, smallest: u32, largest: u32) {
+        self.capabilities.set(Capability::Subgroups, true);
+        (self.limits.min_subgroup_size, self.limits.max_subgroup_size) = (smallest, largest);
     }
 
     /// Sets [`stable_id`](Self::stable_id) from a UUID. All zeros, which some drivers give for

@@ -20,6 +20,10 @@ impl Language {
     pub const PTX: Self = Self(Cow::Borrowed("ptx"));
     /// OpenCL C. A device that takes it also runs WGSL, by translation.
     pub const OPENCL_C: Self = Self(Cow::Borrowed("opencl-c"));
+    /// A cubin or a fatbin, which is a kernel's binary for CUDA.
+    pub const CUBIN: Self = Self(Cow::Borrowed("cubin"));
+    /// What `CL_PROGRAM_BINARIES` gives, which is a kernel's binary for one OpenCL driver.
+    pub const OPENCL_BINARY: Self = Self(Cow::Borrowed("opencl-binary"));
 
     /// The language of that name, in any letter case.
     pub fn named(name: &str) -> Self {

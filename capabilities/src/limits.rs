@@ -26,6 +26,10 @@ pub struct Limits {
     pub max_workgroup_invocations: u32,
     /// The most memory that one workgroup shares.
     pub max_workgroup_bytes: usize,
+    /// The smallest `subgroup_size` that a shader may see. It is 0 without `subgroups`.
+    pub min_subgroup_size: u32,
+    /// The largest. Where the two are equal, every shader sees that size.
+    pub max_subgroup_size: u32,
 }
 
 impl Default for Limits {
@@ -40,6 +44,8 @@ impl Default for Limits {
             max_workgroup_size: [u32::MAX; 3],
             max_workgroup_invocations: u32::MAX,
             max_workgroup_bytes: u32::MAX as usize,
+            min_subgroup_size: 0,
+            max_subgroup_size: 0,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The capabilities `kernels`, `f16`, `f64` and `int64`. A kernel that falls back fails its check.
+//! The capabilities `kernels`, `f16`, `f64`, `int64` and `subgroups`. A kernel that falls back fails its check.
 
 use polydev_core::{Capability, Context, Kernel, Language, SyncedMemory};
 
@@ -13,6 +13,7 @@ pub(crate) const CHECKS: &[Check<Setup>] = checks![
     kernels_compute_in_f16,
     kernels_compute_in_f64,
     kernels_compute_in_int64,
+    subgroups_have_a_reported_size_and_share_values,
 ];
 
 /// `y = y * factor + x`.
@@ -155,4 +156,28 @@ fn kernels_compute_in_f64(setup: &Setup) -> Checked {
 fn kernels_compute_in_int64(setup: &Setup) -> Checked {
     let [a, b, total] = [0xFFFF_FFFF, (1 << 40) + 1, (1 << 40) + (1 << 32)].map(u64::to_ne_bytes);
     sum(setup, Capability::Int64, "u64", [&a, &b, &total])
+}
+
+fn subgroups_have_a_reported_size_and_share_values(setup: &Setup) -> Checked {
+    let kernel = Kernel::new("subgroups").wgsl(
+        "@group(0) @binding(0) var<storage, read_write> out: array<vec4u>;
+        @compute @workgroup_size(128) fn main(
+            @builtin(local_invocation_index) i: u32,
+            @builtin(subgroup_invocation_id) lane: u32,
+            @builtin(subgroup_size) size: u32,
+        ) { out[i] = vec4(size, lane, subgroupInclusiveAdd(lane), subgroupShuffleXor(lane, 1u)); }",
+    );
+    on_device(setup, Capability::Subgroups, ANY, |context| {
+        let (mut out, limits) =
+            (SyncedMemory::<[u32; 4]>::new(context, 128)?, context.info().limits);
+        context.launch(&kernel).write(&mut out).run(128)?;
+        let (found, sizes) = (out.host()?, limits.min_subgroup_size..=limits.max_subgroup_size);
+        let size = found[0][0];
+        ensure!(sizes.contains(&size), "a subgroup has {size} invocations, and not {sizes:?}");
+        let expected: Vec<_> = found
+            .iter()
+            .map(|&[_, lane, ..]| [size, lane, lane * (lane + 1) / 2, lane ^ 1])
+            .collect();
+        same("the size, a scan and a shuffle", &found, &expected)
+    })
 }

@@ -11,7 +11,7 @@
 //! | `buffer` | device memory, with the work that uses it |
 //! | `context` | the public handle, which owns one of each part below |
 //! | `allocator`, `transfer`, `programs`, `comparisons` | spilling and leaks; exact copies; compiled kernels; autocompare's results |
-//! | `host_pool` | pinned and pageable memory |
+//! | `host_pool`, `disk_cache` | pinned and pageable memory; compiled kernels between processes |
 //! | `pool` | caching, the limit and the figures |
 //! | `heap`, `queue`, `degrade` | which block fits; tickets and fences; the record of slower ways |
 //! | `driver`, `trace`, `totals`, `options` | the one gate to a backend; the timeline; each kernel's costs; settings |
@@ -24,6 +24,7 @@ mod buffer;
 mod comparisons;
 mod context;
 mod degrade;
+mod disk_cache;
 mod driver;
 mod error;
 mod heap;
@@ -49,8 +50,8 @@ pub use buffer::DeviceBuffer;
 pub use comparisons::Comparison;
 pub use context::{Context, Event, Recording, Stream};
 pub use error::{Error, Result};
-pub use kernel::{Grid, Kernel, LaunchBuilder};
-pub use options::{MemoryLimit, Options, PoolMode};
+pub use kernel::{Grid, Kernel, LaunchBuilder, Prepared, RunsOn};
+pub use options::{CacheDir, MemoryLimit, Options, PoolMode};
 pub use polydev_capabilities::{
     Addressing, Capabilities, Capability, Degradation, DeviceInfo, DeviceKind, Language, Limits,
     OnUnsupported, UnknownName,

@@ -34,6 +34,10 @@ pub struct Options {
     pub trace: Option<PathBuf>,
     /// Keep totals of each kernel's calls, time and bytes moved.
     pub profile: bool,
+    /// Where compiled kernels are kept for later processes.
+    pub cache_dir: CacheDir,
+    /// The most bytes to keep there.
+    pub cache_limit: u64,
 }
 
 impl Default for Options {
@@ -49,6 +53,8 @@ impl Default for Options {
             autocompare: Vec::new(),
             trace: None,
             profile: false,
+            cache_dir: CacheDir::default(),
+            cache_limit: 256 << 20,
         }
     }
 }
@@ -65,6 +71,30 @@ impl Options {
             withheld.push((capability, reason.into()));
         }
         withheld
+    }
+}
+
+/// Where compiled kernels are kept. Whoever can write there can run code in this process.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CacheDir {
+    /// `polydev` in the platform's cache folder for this user.
+    #[default]
+    Platform,
+    /// This folder, which is made if need be.
+    At(PathBuf),
+    /// Nowhere.
+    Off,
+}
+
+impl CacheDir {
+    /// The folder, if there is one.
+    pub fn path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Platform => dirs::cache_dir().map(|folder| folder.join("polydev")),
+            Self::At(path) => Some(path.clone()),
+            Self::Off => None,
+        }
     }
 }
 

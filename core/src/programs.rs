@@ -5,11 +5,14 @@ use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 use std::sync::{Arc, Weak};
 
+use crate::disk_cache::{self, DiskCache};
+use crate::driver::Driver;
 use crate::error::Setback;
 use crate::queue::{Deferred, Queues};
+use crate::stats::Counter;
 use crate::sync::Mutex;
 use crate::vendor::{Code, DeviceError, Handle};
-use crate::{Language, Result, process};
+use crate::{DeviceInfo, Language, Options, Result, process};
 
 /// How many programs are kept after their last kernel has gone, in case it is made again.
 const MOST_UNCLAIMED: usize = 64;
@@ -22,6 +25,8 @@ struct Key {
     text: String,
     entry_point: String,
     constants: Vec<(String, u64)>,
+    checked: bool,
+    binary: Option<Arc<[u8]>>,
 }
 
 struct Entry {
@@ -44,6 +49,10 @@ pub(crate) struct Programs {
     cache: Mutex<Cache>,
     /// Those that have left the cache, and whose launches may not have finished.
     evicted: Deferred<Arc<Handle>>,
+    /// With the device and its driver, as words for each key.
+    disk: Option<(DiskCache, String)>,
+    pub(crate) compilations: Counter,
+    pub(crate) disk_hits: Counter,
 }
 
 /// A kernel's claim on a program, which lasts while both the claim and the context do. The context
@@ -98,6 +107,11 @@ impl Entry {
 }
 
 impl Programs {
+    pub(crate) fn new(info: &DeviceInfo, options: &Options) -> Self {
+        let device = format!("{:?}", [&info.backend, &info.name, &info.driver]);
+        Self { disk: DiskCache::new(options).map(|disk| (disk, device)), ..Self::default() }
+    }
+
     /// Frees all but `keep` unclaimed programs, each once the work queued so far has finished.
     fn shrink(&self, queues: &Queues, keep: usize) -> Result<()> {
         let evicted = self.cache.lock().evict(keep);
@@ -120,10 +134,14 @@ impl Programs {
     }
 
     /// The program for `code`, which the driver is asked to compile only if it is not here.
-    pub(crate) fn get(
+    ///
+    /// # Safety
+    /// A `binary` is one that the driver can safely be given in that language.
+    pub(crate) unsafe fn get(
         &self,
         queues: &Queues,
         code: &Code<'_>,
+        binary: Option<&Arc<[u8]>>,
     ) -> Result<Compiled, Setback<DeviceError>> {
         let key = Key {
             language: code.language.clone(),
@@ -134,13 +152,57 @@ impl Programs {
                 .iter()
                 .map(|(id, value)| (id.clone(), value.to_bits()))
                 .collect(),
+            checked: code.checked,
+            binary: binary.cloned(),
         };
         if let Some(compiled) = self.cache.lock().claim(&key) {
             return Ok(compiled);
         }
         self.shrink(queues, MOST_UNCLAIMED)?;
-        let program = queues.driver.attempt("compiling", |device| device.compile(code));
+        let program = match binary {
+            // SAFETY: the caller vouches for it.
+            Some(binary) => unsafe { load(&queues.driver, code, binary) },
+            None => self.load_or_compile(&queues.driver, code),
+        };
         process::watch_again();
         Ok(self.cache.lock().insert(key, program?))
     }
+
+    fn load_or_compile(
+        &self,
+        driver: &Driver,
+        code: &Code<'_>,
+    ) -> Result<Handle, Setback<DeviceError>> {
+        let entry = self.disk.as_ref().and_then(|(disk, device)| {
+            let compiler = driver.query(|device| device.describe_compiler(code))??;
+            Some((disk, disk_cache::Key::of(&[device, &compiler, &format!("{code:?}")])))
+        });
+        if let Some(binary) = entry.as_ref().and_then(|(disk, key)| disk.read(key)) {
+            // SAFETY: its hash shows that it is what this driver gave for this code.
+            match unsafe { load(driver, code, &binary) } {
+                Err(Setback::Refused(_)) => {}
+                loaded => return loaded.inspect(|_| self.disk_hits.add(1)),
+            }
+        }
+        let program = driver.attempt("compiling", |device| device.compile(code))?;
+        self.compilations.add(1);
+        if let Some((disk, key)) = entry
+            && let Ok(binary) =
+                driver.attempt("saving a kernel", |device| device.save_binary(&program))
+        {
+            disk.write(&key, &binary);
+        }
+        Ok(program)
+    }
+}
+
+/// # Safety
+/// As for [`Programs::get`].
+unsafe fn load(
+    driver: &Driver,
+    code: &Code<'_>,
+    binary: &[u8],
+) -> Result<Handle, Setback<DeviceError>> {
+    // SAFETY: the contracts are the same.
+    driver.attempt("loading a kernel", |device| unsafe { device.load_binary(code, binary) })
 }

@@ -48,6 +48,10 @@ pub struct Stats {
     pub overruns: u64,
     /// Host memory in the host copies of synced memory now. Unified memory counts as the device's.
     pub host_bytes: u64,
+    /// Kernels whose source the driver has compiled.
+    pub compilations: u64,
+    /// Kernels that came from `cache_dir` instead.
+    pub cache_hits: u64,
 }
 
 #[derive(Debug, Default)]

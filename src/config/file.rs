@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::keys::{Key, Value};
 use super::{Config, locate};
-use crate::{Error, Result};
+use crate::{CacheDir, Error, Options, Result};
 
 const FOUND_FILE: &str = "polydev.toml";
 const MOST_BYTES: u64 = 1 << 20;
@@ -28,7 +28,9 @@ impl Config {
         let mut config = parse(&name, &decode(&bytes))?;
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        for path in config.plugins.iter_mut().chain(&mut config.options.trace) {
+        let Options { trace, cache_dir, .. } = &mut config.options;
+        let cache_dir = if let CacheDir::At(path) = cache_dir { Some(path) } else { None };
+        for path in config.plugins.iter_mut().chain(trace).chain(cache_dir) {
             *path = folder.join(&*path);
         }
         Ok(config)
@@ -42,7 +44,9 @@ pub(super) fn from_working_directory() -> Result<Config> {
     }
     let mut config = Config::from_file(FOUND_FILE)?;
     let plugins = !std::mem::take(&mut config.plugins).is_empty();
-    for (key, set) in [("plugins", plugins), ("trace", config.options.trace.take().is_some())] {
+    let trace = config.options.trace.take().is_some();
+    let cache_dir = std::mem::take(&mut config.options.cache_dir) != CacheDir::default();
+    for (key, set) in [("plugins", plugins), ("trace", trace), ("cache_dir", cache_dir)] {
         if set {
             log::warn!(
                 target: "polydev",

@@ -4,8 +4,10 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
+
 use super::Config;
-use crate::{Capability, Error, Result, UnknownName};
+use crate::{CacheDir, Capability, Error, Options, Result, UnknownName};
 
 /// A value as a file or a variable gives it.
 #[derive(Debug)]
@@ -122,6 +124,26 @@ pub(super) const KEYS: &[Key] = &[
         write: |config| Value::text(config.options.profile),
     },
     Key {
+        name: "cache_dir",
+        read: |config, value| store(&mut config.options.cache_dir, cache_dir(value.single()?)),
+        write: |config| match &config.options.cache_dir {
+            CacheDir::Off => Value::text("off"),
+            CacheDir::At(path) => Value::text(path.display()),
+            _ => None,
+        },
+    },
+    Key {
+        name: "cache_limit",
+        read: |config, value| {
+            let limit = value.parsed::<ByteSize>()?.map(|size| size.as_u64());
+            store(&mut config.options.cache_limit, limit.unwrap_or(Options::default().cache_limit))
+        },
+        write: |config| {
+            let limit = config.options.cache_limit;
+            Value::text(limit).filter(|_| limit != Options::default().cache_limit)
+        },
+    },
+    Key {
         name: "plugins",
         read: |config, value| store(&mut config.plugins, owned(value)),
         write: |config| Value::list(config.plugins.iter().map(|path| path.display())),
@@ -159,9 +181,17 @@ fn boolean(text: Option<&str>) -> Result<bool> {
     }
 }
 
+fn cache_dir(text: Option<&str>) -> CacheDir {
+    match text {
+        None => CacheDir::Platform,
+        Some(_) if matches!(boolean(text), Ok(false)) => CacheDir::Off,
+        Some(path) => CacheDir::At(path.into()),
+    }
+}
+
 /// A plain number is seconds.
 fn duration(text: Option<&str>) -> Result<Duration> {
-    let Some(text) = text else { return Ok(crate::Options::default().timeout) };
+    let Some(text) = text else { return Ok(Options::default().timeout) };
     let parsed = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),

@@ -54,6 +54,9 @@ pub(crate) struct Case {
     labels: Vec<String>,
     /// Whether wgpu is left out, as it cannot run the kernel or may give another result.
     pub(crate) only_translated: bool,
+    /// Whether it needs neither checks nor zeroed workgroup memory.
+    pub(crate) is_in_range: bool,
+    is_checked: bool,
 }
 
 impl Case {
@@ -66,6 +69,8 @@ impl Case {
             buffers: Vec::new(),
             labels: Vec::new(),
             only_translated: false,
+            is_in_range: false,
+            is_checked: true,
         }
     }
 
@@ -83,6 +88,14 @@ impl Case {
 
     pub(crate) fn only_translated(self) -> Self {
         Self { only_translated: true, ..self }
+    }
+
+    pub(crate) fn in_range(self) -> Self {
+        Self { is_in_range: true, ..self }
+    }
+
+    pub(crate) fn unchecked(self) -> Self {
+        Self { is_checked: !self.is_in_range, ..self }
     }
 
     /// Adds a binding that the kernel must leave as it is.
@@ -142,7 +155,11 @@ impl Case {
     }
 
     fn launch(&self, context: &Context) -> polydev::Result<Vec<Vec<u32>>> {
-        let kernel = Kernel::new(&self.name).wgsl(&self.source);
+        let kernel = match self.is_checked {
+            true => Kernel::new(&self.name).wgsl(&self.source),
+            // SAFETY: the case says that it stays in range.
+            false => unsafe { Kernel::new(&self.name).wgsl_unchecked(&self.source) },
+        };
         let kernel =
             self.constants.iter().fold(kernel, |k, (name, value)| k.constant(name, *value));
 

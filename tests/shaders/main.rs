@@ -1,4 +1,4 @@
-//! Runs WGSL on each backend that takes it, to show that the translations keep its meaning.
+//! Runs WGSL on each backend, to show that the translations and the interpreter keep its meaning.
 //!
 //! `corpus` holds kernels with known results, and `random` makes shaders whose results wgpu gives.
 
@@ -13,29 +13,64 @@ mod table;
 use std::path::Path;
 
 use polydev::{Capability, Context};
-use polydev_test_support::{Child, open, skip};
-use polydev_wgsl::Dialect;
+use polydev_test_support::{BACKENDS, Child, open, skip};
+use polydev_wgsl::{Dialect, Shader, Target};
 
 use crate::case::Case;
 
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 
-/// Checks every case that the device has the types for, and reports all faults at once.
+/// Checks every case, and reports all faults at once. The device must run each that it has the
+/// capabilities for, and the host the others.
 fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
     let mut faults = Vec::new();
     for case in cases {
-        let needs = case.shader().needs();
+        let (needs, before) = (case.shader().needs(), context.stats().fallback_launches);
         // Only wgpu needs the device's own support for `f16`.
         let f16 = needs.f16 && context.info().backend == "wgpu";
-        let optional = [(f16, Capability::F16), (needs.f64, Capability::F64)];
-        match optional.iter().find(|&&(used, it)| used && !context.capabilities().has(it)) {
-            Some((_, it)) => {
-                skip(&format!("{it} on {}", context.info().id()), "the device lacks it")
+        let optional = [
+            (f16, Capability::F16),
+            (needs.f64, Capability::F64),
+            (needs.subgroups, Capability::Subgroups),
+        ];
+        let lacking =
+            optional.into_iter().find(|&(used, it)| used && !context.capabilities().has(it));
+        faults.extend(case.check(context).err());
+        match (lacking, context.stats().fallback_launches > before) {
+            (Some((_, it)), true) => {
+                eprintln!("{} ran on the host, since {} lacks {it}", case.name, context.info().id())
             }
-            None => faults.extend(case.check(context).err()),
+            (None, false) => {}
+            _ => faults.push(format!(
+                "{} ran in the wrong place: {:?}",
+                case.name,
+                context.degradations().last()
+            )),
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn the_corpus_is_right_on_the_host() {
+    open("host", &[]).inspect(|context| check(context, corpus::all()));
+}
+
+#[test]
+fn the_corpus_is_right_when_it_falls_back() {
+    let Some(context) = open("wgpu", &[("disable", "kernels")]) else { return };
+    let faults: Vec<_> =
+        corpus::all().iter().filter_map(|case| case.check(&context).err()).collect();
+    assert!(faults.is_empty() && context.stats().launches == 0, "{}", faults.join("\n"));
+}
+
+#[test]
+fn kernels_that_stay_in_range_are_right_with_no_checks() {
+    for context in BACKENDS.into_iter().filter_map(|backend| open(backend, &[])) {
+        let cases: Vec<_> = corpus::all().into_iter().filter(|case| case.is_in_range).collect();
+        assert!(cases.len() >= 4);
+        check(&context, cases.into_iter().map(Case::unchecked));
+    }
 }
 
 #[test]
@@ -88,6 +123,45 @@ fn the_corpus_compiles_with_nvidias_nvrtc() {
     for case in corpus::all() {
         let source = case.shader().translate(Dialect::CudaC).unwrap().source;
         nvrtc.compile(&source).unwrap_or_else(|log| panic!("{}: {log}\n{source}", case.name));
+    }
+}
+
+#[test]
+fn cuda_moves_a_vector_in_one_access() {
+    let Some(path) = std::env::var_os("POLYDEV_TEST_NVRTC") else {
+        return skip("NVIDIA's NVRTC", "POLYDEV_TEST_NVRTC does not name its library");
+    };
+    let shader =
+        Shader::parse(include_str!("../../benches/translated/stencil.wgsl"), None, &[]).unwrap();
+    for checked in [true, false] {
+        let mut target = Target::new(Dialect::CudaC);
+        target.checked = checked;
+        let ptx = nvrtc::Nvrtc::load(path.as_ref())
+            .compile(&shader.translate_for(target).unwrap().source)
+            .unwrap();
+        let accesses: Vec<_> = ptx
+            .lines()
+            .filter(|line| line.contains("ld.global") || line.contains("st.global"))
+            .collect();
+        assert!(
+            accesses.len() == 6 && accesses.iter().all(|it| it.contains(".v4.")),
+            "{accesses:#?}"
+        );
+    }
+}
+
+#[test]
+fn random_shaders_agree_between_wgpu_and_the_host() {
+    if let (Some(wgpu), Some(host)) = (open("wgpu", &[]), open("host", &[])) {
+        random::compare(&wgpu, &host);
+    }
+}
+
+#[test]
+fn random_loops_stay_in_range_as_on_the_host() {
+    let Some(host) = open("host", &[]) else { return };
+    for device in ["opencl", "cuda"].into_iter().filter_map(|backend| open(backend, &[])) {
+        random::compare_loops(&host, &device);
     }
 }
 

@@ -26,16 +26,16 @@ impl Nvrtc {
         Self { _builtins: builtins.map(|file| open(&file.path())).collect(), library: open(path) }
     }
 
-    /// Compiles down to a GPU's machine code. The error is the compiler's log.
-    pub(crate) fn compile(&self, source: &str) -> Result<(), String> {
+    /// Compiles down to a GPU's machine code, and gives the PTX. The error is the compiler's log.
+    pub(crate) fn compile(&self, source: &str) -> Result<String, String> {
         type Create =
             extern "C" fn(&mut Program, *const c_char, *const c_char, c_int, Strings, Strings);
         type Compile = extern "C" fn(Program, c_int, Strings) -> c_int;
         let source = CString::new(source).unwrap();
-        let (mut program, mut log_size) = (null_mut(), 0);
+        let mut program = null_mut();
         let options = [c"--gpu-architecture=sm_80".as_ptr()];
 
-        // SAFETY: the signatures are those of `nvrtc.h`, and the log has the size that NVRTC gave.
+        // SAFETY: the signatures are those of `nvrtc.h`, and the text has the size that NVRTC gave.
         unsafe {
             self.get::<Create>("nvrtcCreateProgram")(
                 &mut program,
@@ -46,18 +46,19 @@ impl Nvrtc {
                 null(),
             );
             let status = self.get::<Compile>("nvrtcCompileProgram")(program, 1, options.as_ptr());
-            self.get::<extern "C" fn(Program, &mut usize)>("nvrtcGetProgramLogSize")(
-                program,
-                &mut log_size,
+            let output = if status == 0 { "PTX" } else { "ProgramLog" };
+            let mut size = 0;
+            self.get::<extern "C" fn(Program, &mut usize)>(&format!("nvrtcGet{output}Size"))(
+                program, &mut size,
             );
-            let mut log = vec![0_u8; log_size + 1];
-            self.get::<extern "C" fn(Program, *mut u8)>("nvrtcGetProgramLog")(
+            let mut text = vec![0_u8; size + 1];
+            self.get::<extern "C" fn(Program, *mut u8)>(&format!("nvrtcGet{output}"))(
                 program,
-                log.as_mut_ptr(),
+                text.as_mut_ptr(),
             );
             self.get::<extern "C" fn(&mut Program)>("nvrtcDestroyProgram")(&mut program);
-            let log = CStr::from_bytes_until_nul(&log).unwrap().to_string_lossy();
-            if status == 0 { Ok(()) } else { Err(log.into_owned()) }
+            let text = CStr::from_bytes_until_nul(&text).unwrap().to_string_lossy().into_owned();
+            if status == 0 { Ok(text) } else { Err(text) }
         }
     }
 

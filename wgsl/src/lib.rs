@@ -23,11 +23,16 @@
 mod analysis;
 mod binding;
 mod error;
+mod extensions;
+#[doc(hidden)]
+pub mod internals;
 mod library;
 mod limits;
 mod needs;
 mod shader;
 mod syntax;
+mod threads;
+mod tokens;
 mod translation;
 mod writer;
 
@@ -35,4 +40,4 @@ pub use binding::{Binding, BindingKind, Scalar};
 pub use error::Error;
 pub use needs::Needs;
 pub use shader::Shader;
-pub use translation::{Dialect, Translation};
+pub use translation::{Dialect, Target, Translation};

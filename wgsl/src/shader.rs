@@ -10,10 +10,10 @@ use naga::{AddressSpace, Module, Override, ShaderStage};
 
 use crate::analysis::{depth, turns};
 use crate::error::with_causes;
-use crate::{Binding, Dialect, Error, Needs, Translation, binding, limits, writer};
-
-/// naga recurses as deeply as a shader nests, which can overflow a thread's default stack.
-const STACK_BYTES: usize = 256 << 20;
+use crate::threads::on_large_stack;
+use crate::{
+    Binding, Dialect, Error, Needs, Target, Translation, binding, extensions, limits, writer,
+};
 
 /// One compute entry point of a valid WGSL module, with its overrides applied.
 pub struct Shader {
@@ -46,7 +46,7 @@ impl Shader {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         limits::check_text(source)?;
         on_large_stack(|| {
-            let mut module = naga::front::wgsl::parse_str(source)
+            let mut module = naga::front::wgsl::parse_str(&extensions::for_naga(source))
                 .map_err(|error| Error::from_parse(&error, source))?;
             limits::check_module(&module, source)?;
             let info = validate(&module, source)?;
@@ -116,9 +116,18 @@ impl Shader {
     ///
     /// # Errors
     ///
-    /// The shader uses something that has no translation, such as a subgroup operation.
+    /// The shader uses something that has no translation, such as a cooperative matrix.
     pub fn translate(&self, dialect: Dialect) -> Result<Translation, Error> {
-        on_large_stack(|| writer::translate(self, dialect))
+        self.translate_for(Target::new(dialect))
+    }
+
+    /// As [`translate`](Self::translate), with more choices.
+    ///
+    /// # Errors
+    ///
+    /// The same.
+    pub fn translate_for(&self, target: Target) -> Result<Translation, Error> {
+        on_large_stack(|| writer::translate(self, target))
     }
 
     /// The number of invocations in a workgroup, which is at least one.
@@ -135,16 +144,6 @@ impl fmt::Debug for Shader {
             .field("bindings", &self.bindings)
             .finish_non_exhaustive()
     }
-}
-
-/// Runs `work` on a thread of its own, which also turns a panic inside naga into an error.
-fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    let thread = std::thread::Builder::new().name("wgsl".into()).stack_size(STACK_BYTES);
-    // A scope would give a C program's main thread a handle, which valgrind reports as lost.
-    // SAFETY: the thread is joined before anything that `work` borrows can end.
-    let running = unsafe { thread.spawn_unchecked(work) }
-        .map_err(|error| Error::new(format!("cannot start a thread to read WGSL: {error}")))?;
-    running.join().unwrap_or_else(|_| Err(Error::new("the WGSL compiler failed internally")))
 }
 
 fn validate(module: &Module, source: &str) -> Result<ModuleInfo, Error> {

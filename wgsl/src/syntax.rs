@@ -94,8 +94,11 @@ impl Dialect {
         self.pick("static __device__ inline", "static inline")
     }
 
-    /// A value of the struct type `ty`, from its initializer in braces.
+    /// A value of the struct type `ty`, from its initializer. That of an OpenCL vector is one already.
     pub(crate) fn struct_value(self, ty: &str, braces: &str) -> String {
+        if !braces.starts_with('{') {
+            return braces.to_owned();
+        }
         self.pick(format!("{ty}{braces}"), format!("({ty}){braces}"))
     }
 

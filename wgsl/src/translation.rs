@@ -10,6 +10,27 @@ pub enum Dialect {
     OpenClC,
 }
 
+/// What to translate a shader to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// The language.
+    pub dialect: Dialect,
+    /// Whether indices are checked, workgroup memory is zeroed, and endless loops are made safe.
+    /// Without that, the kernel can reach any memory, as one written in C can.
+    pub checked: bool,
+    /// In OpenCL C, the size of subgroup to ask for, on a device that has
+    /// `cl_intel_required_subgroup_size`.
+    pub subgroup_size: Option<u32>,
+}
+
+impl Target {
+    /// A checked translation to `dialect`.
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, checked: true, subgroup_size: None }
+    }
+}
+
 /// A shader as the source of one kernel.
 ///
 /// The kernel's parameters follow [`Shader::bindings`](crate::Shader::bindings):
@@ -23,6 +44,7 @@ pub enum Dialect {
 ///   whole grid and a zero. A large grid can so be split into several launches.
 ///
 /// The local size of a launch must be [`Shader::workgroup_size`](crate::Shader::workgroup_size).
+/// OpenCL C that uses subgroups must be built as version 2.0 or later.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Translation {

@@ -17,6 +17,8 @@ use crate::queue::{Stream, is_legacy};
 
 /// A kernel's parameters have 4 KiB before CUDA 12.1, and a pointer takes 8 bytes.
 const MAX_POINTER_PARAMETERS: usize = 512;
+/// The threads of a warp, on every CUDA device.
+const WARP: u32 = 32;
 
 /// The backend named `cuda`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -147,6 +149,7 @@ fn probe(driver: &Driver, index: usize, device: CUdevice) -> DeviceResult<Device
     .into();
     info.capabilities.set(HostRegister, has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?);
     info.capabilities.set(F16, driver.architecture(device)? >= 53);
+    info.set_subgroup_sizes(WARP, WARP);
     let cuda_c = Compiler::for_device(driver, device)?.map(|_| Language::CUDA_C);
     info.languages = cuda_c.into_iter().chain([Language::PTX]).collect();
     Ok(info)

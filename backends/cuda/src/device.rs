@@ -12,7 +12,7 @@ use polydev_core::vendor::{
 };
 
 use crate::context::{Context, call_in};
-use crate::kernel::Kernel;
+use crate::kernel::{self, Kernel};
 use crate::memory::{self, Memory};
 use crate::queue::{Fence, Stream, Timestamp};
 use crate::transfer;
@@ -103,6 +103,19 @@ impl Device for CudaDevice {
 
     fn compile(&self, code: &Code<'_>) -> DeviceResult<Handle> {
         Kernel::compile(&self.context, code).map(Handle::new)
+    }
+
+    unsafe fn load_binary(&self, code: &Code<'_>, binary: &[u8]) -> DeviceResult<Handle> {
+        // SAFETY: the contracts are the same.
+        unsafe { Kernel::load_binary(&self.context, code, binary) }.map(Handle::new)
+    }
+
+    fn describe_compiler(&self, code: &Code<'_>) -> Option<String> {
+        kernel::describe_compiler(&self.context, code)
+    }
+
+    fn save_binary(&self, program: &Handle) -> DeviceResult<Vec<u8>> {
+        Ok(program.get::<Kernel>()?.image.clone())
     }
 
     unsafe fn launch(&self, queue: Queue<'_>, launch: &Launch<'_>) -> DeviceResult<()> {

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::CUjit_option::*;
 use cudarc::driver::sys::CUresult::*;
@@ -27,23 +27,70 @@ pub(crate) struct Kernel {
     parameters: Option<Vec<usize>>,
     /// Less than the device's limit if the kernel needs many registers.
     max_threads: u32,
-    _module: Module,
+    /// The most dynamic shared memory that the driver has been told to allow.
+    shared_bytes: Mutex<usize>,
+    /// What the driver was given.
+    pub(crate) image: Vec<u8>,
+    module: Module,
 }
 
 impl Kernel {
     pub(crate) fn compile(context: &Arc<Context>, code: &Code<'_>) -> DeviceResult<Self> {
-        let driver = context.driver;
         let name = c_string(code.entry_point, "entry point")?;
-        let image = image(context, code, &name)?;
-        let _current = context.enter()?;
+        Self::load(context, &name, image(context, code, &name)?)
+    }
+
+    /// # Safety
+    /// As for `Device::load_binary`.
+    pub(crate) unsafe fn load_binary(
+        context: &Arc<Context>,
+        code: &Code<'_>,
+        binary: &[u8],
+    ) -> DeviceResult<Self> {
+        if ![Language::CUBIN, Language::CUDA_C].contains(code.language) {
+            return Err(DeviceError::unsupported());
+        }
+        // The driver reads what it does not know as text.
+        let image = [binary, b"\0"].concat();
+        Self::load(context, &c_string(code.entry_point, "entry point")?, image).map_err(
+            |mut error| {
+                if error::is(&error, CUDA_ERROR_NO_BINARY_FOR_GPU) {
+                    error.kind = DeviceErrorKind::Unsupported;
+                }
+                error
+            },
+        )
+    }
+
+    fn load(context: &Arc<Context>, name: &CStr, image: Vec<u8>) -> DeviceResult<Self> {
+        let (driver, _current) = (context.driver, context.enter()?);
         let module = Module::load(context, &image)?;
-        let function = module.function(&name)?;
+        let function = module.function(name)?;
         let mut max_threads = 0;
         let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
         // SAFETY: the function is alive, and the result has room.
         unsafe { call!(driver, cuFuncGetAttribute(&mut max_threads, attribute, function.0)) }?;
         let parameters = parameter_sizes(driver, function)?;
-        Ok(Self { function, parameters, max_threads: max_threads as u32, _module: module })
+        let (max_threads, shared_bytes) = (max_threads as u32, Mutex::new(0));
+        Ok(Self { function, parameters, max_threads, shared_bytes, image, module })
+    }
+
+    /// A kernel must ask for more than 48 KiB in all, and may have some of its own already.
+    #[cold]
+    fn allow_shared(&self, bytes: usize) -> DeviceResult<()> {
+        let mut allowed = self.shared_bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        if bytes <= *allowed {
+            return Ok(());
+        }
+        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let (context, value) = (&self.module.context, bytes.try_into().unwrap_or(i32::MAX));
+        // SAFETY: the function is alive.
+        match unsafe { call_in!(context, cuFuncSetAttribute(self.function.0, attribute, value)) } {
+            Err(error) if error::is(&error, CUDA_ERROR_INVALID_VALUE) => Err(invalid(format!(
+                "the device has no room for {bytes} bytes of dynamic shared memory"
+            ))),
+            outcome => outcome.map(|()| *allowed = bytes),
+        }
     }
 
     /// # Safety
@@ -57,6 +104,9 @@ impl Kernel {
         self.check_arguments(launch.args)?;
         let Shape { blocks: [x, y, z], threads: [tx, ty, tz] } =
             Shape::new(launch.grid, launch.workgroup, self.max_threads, limits)?;
+        if launch.shared_bytes > 0 {
+            self.allow_shared(launch.shared_bytes)?;
+        }
 
         let mut addresses = Arguments::<CUdeviceptr>::new();
         for arg in launch.args {
@@ -76,7 +126,19 @@ impl Kernel {
         unsafe {
             call_in!(
                 stream.context,
-                cuLaunchKernel(function, x, y, z, tx, ty, tz, 0, raw, values, null_mut())
+                cuLaunchKernel(
+                    function,
+                    x,
+                    y,
+                    z,
+                    tx,
+                    ty,
+                    tz,
+                    launch.shared_bytes as u32,
+                    raw,
+                    values,
+                    null_mut()
+                )
             )
         }
     }
@@ -119,6 +181,19 @@ fn image(context: &Context, code: &Code<'_>, name: &CStr) -> DeviceResult<Vec<u8
         DeviceError::new(DeviceErrorKind::Unsupported, reason)
     })?;
     compiler.compile(name, &text)
+}
+
+/// `None` for PTX, which the driver caches itself, and for source that may include a user's files.
+pub(crate) fn describe_compiler(context: &Context, code: &Code<'_>) -> Option<String> {
+    let is_of_toolkit = |rest: &str| {
+        rest.trim_start().strip_prefix('<').is_some_and(|it| !it.starts_with(['/', '.']))
+    };
+    let directives = code.text.lines().filter_map(|line| line.split_once('#'));
+    let mut includes = directives.filter_map(|(_, rest)| rest.trim_start().strip_prefix("include"));
+    if *code.language != Language::CUDA_C || !includes.all(is_of_toolkit) {
+        return None;
+    }
+    Some(Compiler::for_device(context.driver, context.device).ok()??.to_string())
 }
 
 fn c_string(text: &str, what: &str) -> DeviceResult<CString> {
@@ -166,9 +241,11 @@ impl Module {
             call!(context.driver, cuModuleLoadDataEx(&mut raw, image, 2, options, values))
         } {
             Ok(()) => Ok(Self { context: context.clone(), raw: Raw(raw) }),
-            Err(error) if is_bad_image(&error) => {
+            Err(mut error) if is_bad_image(&error) => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                Err(compile_error(format!("{error}\n{log}").trim_end().into()))
+                error.message = format!("{}\n{log}", error.message).trim_end().into();
+                error.kind = DeviceErrorKind::Compile;
+                Err(error)
             }
             Err(error) => Err(error),
         }

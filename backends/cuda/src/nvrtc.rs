@@ -1,6 +1,7 @@
 //! Compiling CUDA C with NVRTC, which comes with the toolkit and not with the driver.
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::fmt;
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
@@ -42,6 +43,7 @@ const NAMES: &[&str] = if cfg!(windows) {
 
 struct Nvrtc {
     functions: Functions,
+    version: [c_int; 2],
     architectures: Vec<c_int>,
     _library: Library,
 }
@@ -56,16 +58,21 @@ impl Nvrtc {
     }
 
     fn load(path: PathBuf, driver_major: i32) -> Option<Self> {
-        let (mut major, mut count) = (0, 0);
+        let (mut major, mut minor, mut count) = (0, 0, 0);
         // SAFETY: a library of this name is NVRTC, it is kept with its table, and results have room.
         unsafe {
             let library = Library::new(path).ok()?;
             let functions = Functions::load(&library).ok()?;
-            check((functions.nvrtcVersion)(&mut major, &mut 0)).ok()?;
+            check((functions.nvrtcVersion)(&mut major, &mut minor)).ok()?;
             check((functions.nvrtcGetNumSupportedArchs)(&mut count)).ok()?;
             let mut architectures = vec![0; usize::try_from(count).ok()?];
             check((functions.nvrtcGetSupportedArchs)(architectures.as_mut_ptr())).ok()?;
-            (major <= driver_major).then_some(Self { functions, architectures, _library: library })
+            (major <= driver_major).then_some(Self {
+                functions,
+                version: [major, minor],
+                architectures,
+                _library: library,
+            })
         }
     }
 }
@@ -77,7 +84,7 @@ fn toolkit() -> PathBuf {
 
 /// NVRTC, aimed at one device.
 pub(crate) struct Compiler {
-    functions: &'static Functions,
+    nvrtc: &'static Nvrtc,
     architecture: c_int,
     /// Whether NVRTC knows the device. If not, the driver translates PTX for an older one.
     cubin: bool,
@@ -91,13 +98,13 @@ impl Compiler {
             (driver.version()?, driver.architecture(device)? as c_int);
         Ok(NVRTC.get_or_init(|| Nvrtc::find(driver_major)).as_ref().and_then(|nvrtc| {
             let &architecture = nvrtc.architectures.iter().filter(|&&a| a <= wanted).max()?;
-            Some(Self { functions: &nvrtc.functions, architecture, cubin: architecture == wanted })
+            Some(Self { nvrtc, architecture, cubin: architecture == wanted })
         }))
     }
 
     /// Gives an image that the driver can load: a cubin, or PTX that ends in NUL.
     pub(crate) fn compile(&self, name: &CStr, source: &CStr) -> DeviceResult<Vec<u8>> {
-        let nvrtc = self.functions;
+        let nvrtc = &self.nvrtc.functions;
         let program = Program::new(nvrtc, name, source)?;
         let options = self.options();
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
@@ -129,6 +136,12 @@ impl Compiler {
             options.push(format!("--include-path={}", headers.display()));
         }
         options.into_iter().filter_map(|option| CString::new(option).ok()).collect()
+    }
+}
+
+impl fmt::Display for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NVRTC {:?} with {:?}", self.nvrtc.version, self.options())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Listing and opening the one host device.
 
-use polydev_core::vendor::{Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
+use polydev_core::vendor::{self, Backend, Device, DeviceError, DeviceErrorKind, DeviceResult};
 use polydev_core::{Addressing, Capability, DeviceInfo, DeviceKind, Language};
 use sysinfo::{MemoryRefreshKind, System};
 
@@ -49,6 +49,9 @@ pub(crate) fn probe() -> DeviceInfo {
     ]
     .into();
     info.languages = vec![Language::HOST];
+    if let Some(size) = vendor::HOST_SUBGROUP_SIZE {
+        info.set_subgroup_sizes(size, size);
+    }
     info
 }
 

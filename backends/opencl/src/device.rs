@@ -18,6 +18,7 @@ use crate::context::Context;
 use crate::error::{Call, failed};
 use crate::kernel::Kernel;
 use crate::memory::{self, Memory, Operand};
+use crate::program;
 use crate::queue::{CommandQueue, Fence, Timestamp};
 
 /// NVIDIA's driver hangs on a fill of 2 GiB or more.
@@ -144,7 +145,22 @@ impl Device for OpenClDevice {
     }
 
     fn compile(&self, code: &Code<'_>) -> DeviceResult<Handle> {
-        Kernel::compile(&self.context, code).map(Handle::new)
+        let program = program::Program::compile(&self.context, code)?;
+        Kernel::new(&self.context, program, code.entry_point).map(Handle::new)
+    }
+
+    unsafe fn load_binary(&self, code: &Code<'_>, binary: &[u8]) -> DeviceResult<Handle> {
+        // SAFETY: the contracts are the same.
+        let program = unsafe { program::Program::load(&self.context, code, binary) }?;
+        Kernel::new(&self.context, program, code.entry_point).map(Handle::new)
+    }
+
+    fn describe_compiler(&self, code: &Code<'_>) -> Option<String> {
+        program::describe_compiler(&self.context, code)
+    }
+
+    fn save_binary(&self, program: &Handle) -> DeviceResult<Vec<u8>> {
+        program.get::<Kernel>()?.program.binary()
     }
 
     unsafe fn launch(&self, queue: Queue<'_>, launch: &Launch<'_>) -> DeviceResult<()> {

@@ -1,32 +1,21 @@
-//! Compiling OpenCL C, and launching it.
+//! A program's kernel, and launching it.
 
-use std::ffi::{CStr, CString};
-use std::ptr::{null, null_mut};
+use std::ffi::CString;
+use std::ptr::null;
 use std::sync::Mutex;
 
 use cl3::command_queue::enqueue_nd_range_kernel;
-use cl3::error_codes::{
-    CL_BUILD_PROGRAM_FAILURE, CL_INVALID_KERNEL_NAME, CL_INVALID_WORK_GROUP_SIZE,
-};
+use cl3::error_codes::{CL_INVALID_KERNEL_NAME, CL_INVALID_WORK_GROUP_SIZE};
 use cl3::kernel::*;
-use cl3::program::{
-    CL_PROGRAM_BUILD_LOG, CL_PROGRAM_KERNEL_NAMES, build_program, create_program_with_source,
-    get_program_build_info, get_program_info, release_program,
-};
-use polydev_core::Language;
-use polydev_core::vendor::{Code, DeviceError, DeviceErrorKind, DeviceResult, Launch};
+use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult, Launch};
 
 use crate::arguments::{Arguments, Bound};
 use crate::context::Context;
 use crate::error::{Call, invalid};
 use crate::object::{Object, lock};
 use crate::parameter::Parameter;
+use crate::program::Program;
 use crate::queue::CommandQueue;
-
-/// Keeps the parameters' types, and silences warnings, which some drivers print to standard error.
-const BUILD_OPTIONS: &CStr = c"-cl-kernel-arg-info -w";
-/// Oclgrind's optimiser makes intrinsics that its interpreter lacks, and could hide a fault.
-const OCLGRIND_OPTIONS: &CStr = c"-cl-kernel-arg-info -w -cl-opt-disable";
 
 pub(crate) struct Kernel {
     /// Arguments are state on the object, so it is locked from the first until the launch is queued.
@@ -35,20 +24,23 @@ pub(crate) struct Kernel {
     /// From the `reqd_work_group_size` attribute.
     required_workgroup: Option<[usize; 3]>,
     max_invocations: usize,
+    /// The local memory that is left beside its own.
+    spare_shared_bytes: usize,
+    pub(crate) program: Program,
 }
 
 impl Kernel {
-    pub(crate) fn compile(context: &Context, code: &Code<'_>) -> DeviceResult<Self> {
-        if *code.language != Language::OPENCL_C {
-            return Err(DeviceError::unsupported());
-        }
-        let program = build(context, code.text)?;
-        let name = CString::new(code.entry_point).map_err(|_| CL_INVALID_KERNEL_NAME);
-        let raw = match name.and_then(|name| create_kernel(program.raw(), &name)) {
-            Err(CL_INVALID_KERNEL_NAME) => return Err(no_such_kernel(&program, code.entry_point)),
+    pub(crate) fn new(
+        context: &Context,
+        program: Program,
+        entry_point: &str,
+    ) -> DeviceResult<Self> {
+        let name = CString::new(entry_point).map_err(|_| CL_INVALID_KERNEL_NAME);
+        let raw = match name.and_then(|name| create_kernel(program.0.raw(), &name)) {
+            Err(CL_INVALID_KERNEL_NAME) => return Err(program.no_such_kernel(entry_point)),
             result => result.call("clCreateKernel")?,
         };
-        // SAFETY: the kernel is new. It keeps its program alive.
+        // SAFETY: the kernel is new.
         let object = unsafe { Object::own(raw, release_kernel) };
 
         let count = get_kernel_info(raw, CL_KERNEL_NUM_ARGS).call("clGetKernelInfo")?.to_uint();
@@ -70,6 +62,8 @@ impl Kernel {
             parameters: (0..count).map(|index| Parameter::of(raw, index)).collect(),
             required_workgroup: required.try_into().ok().filter(|size| *size != [0; 3]),
             max_invocations: ask(CL_KERNEL_WORK_GROUP_SIZE)?.to_size(),
+            spare_shared_bytes: limit - shared as usize,
+            program,
         })
     }
 
@@ -81,8 +75,16 @@ impl Kernel {
         queue: &CommandQueue,
         launch: &Launch<'_>,
     ) -> DeviceResult<()> {
-        if launch.args.len() != self.parameters.len() {
-            let (wanted, given) = (self.parameters.len(), launch.args.len());
+        let takes_shared =
+            launch.shared_bytes > 0 && self.parameters.last().is_some_and(Parameter::is_local);
+        let (wanted, given) =
+            (self.parameters.len() - usize::from(takes_shared), launch.args.len());
+        if takes_shared && launch.shared_bytes > self.spare_shared_bytes {
+            let (bytes, most) = (launch.shared_bytes, self.spare_shared_bytes);
+            return Err(invalid(format!(
+                "the device has room for {most} bytes of dynamic shared memory, and not {bytes}"
+            )));
+        } else if given != wanted {
             return Err(invalid(format!(
                 "the kernel takes {wanted} arguments, and was given {given}"
             )));
@@ -102,6 +104,13 @@ impl Kernel {
                 error.message = named(format!("was refused: {}", error.message));
                 error
             })?;
+        }
+        if takes_shared {
+            // SAFETY: the kernel is locked, and that parameter is a `local` pointer.
+            unsafe {
+                set_kernel_arg(arguments.kernel(), wanted as u32, launch.shared_bytes, null())
+            }
+            .call("clSetKernelArg")?;
         }
         let local = workgroup.as_ref().map_or(null(), |size| size.as_ptr());
         // SAFETY: every argument is set, and the caller keeps their memory alive.
@@ -134,35 +143,4 @@ impl Kernel {
             "the workgroup is {size:?}; for this kernel it must {rule} and divide the grid {grid:?}"
         ))
     }
-}
-
-fn build(context: &Context, text: &str) -> DeviceResult<Object> {
-    if text.contains('\0') {
-        return Err(DeviceError::new(DeviceErrorKind::Compile, "the source holds a NUL byte"));
-    }
-    // A length of zero would tell the driver to look for a terminator.
-    let text = if text.is_empty() { "\n" } else { text };
-    let raw =
-        create_program_with_source(context.raw(), &[text]).call("clCreateProgramWithSource")?;
-    // SAFETY: the program is new.
-    let program = unsafe { Object::own(raw, release_program) };
-    let device = context.device.id();
-    let oclgrind = context.device.info.driver.contains("Oclgrind");
-    let options = if oclgrind { OCLGRIND_OPTIONS } else { BUILD_OPTIONS };
-    match build_program(raw, &[device], options, None, null_mut()) {
-        Err(code @ CL_BUILD_PROGRAM_FAILURE) => {
-            let log = get_program_build_info(raw, device, CL_PROGRAM_BUILD_LOG);
-            let log = log.map_or_else(|_| "the driver gave no build log".into(), String::from);
-            Err(DeviceError::new(DeviceErrorKind::Compile, log.trim()).with_code(code))
-        }
-        result => result.call("clBuildProgram").map(|()| program),
-    }
-}
-
-fn no_such_kernel(program: &Object, name: &str) -> DeviceError {
-    let names = get_program_info(program.raw(), CL_PROGRAM_KERNEL_NAMES).map(String::from);
-    let names = names.ok().filter(|names| !names.is_empty());
-    let names = names.map_or_else(|| "none".into(), |names| names.replace(';', ", "));
-    let message = format!("the source has no kernel `{}`; it has {names}", name.escape_debug());
-    DeviceError::new(DeviceErrorKind::Compile, message)
 }

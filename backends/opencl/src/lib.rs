@@ -14,6 +14,7 @@ mod memory;
 mod object;
 mod parameter;
 mod probe;
+mod program;
 mod queue;
 mod unconfirmed;
 mod view;

@@ -20,7 +20,9 @@ enum Takes {
     Buffer,
     /// Of this size, for a built-in type.
     Value(Option<usize>),
-    /// A `local` pointer, an image or a sampler.
+    /// The size of dynamic shared memory.
+    Local,
+    /// An image or a sampler.
     Nothing,
     /// The driver does not say.
     Anything,
@@ -38,7 +40,7 @@ impl Parameter {
         let is_image = ask(CL_KERNEL_ARG_ACCESS_QUALIFIER)?.to_uint() != CL_KERNEL_ARG_ACCESS_NONE;
         let takes = match ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.to_uint() {
             _ if is_image || type_name == "sampler_t" => Takes::Nothing,
-            CL_KERNEL_ARG_ADDRESS_LOCAL => Takes::Nothing,
+            CL_KERNEL_ARG_ADDRESS_LOCAL => Takes::Local,
             CL_KERNEL_ARG_ADDRESS_PRIVATE => Takes::Value(size_of_built_in(&type_name)),
             _ => Takes::Buffer,
         };
@@ -46,12 +48,19 @@ impl Parameter {
         Ok(Self { declaration: format!("{type_name} {name}"), takes })
     }
 
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.takes, Takes::Local)
+    }
+
     /// Says what is wrong with passing `arg`, as the end of a sentence about the parameter.
     pub(crate) fn check(&self, arg: &Arg<'_>) -> Result<(), String> {
         match (&self.takes, arg) {
-            (Takes::Nothing, _) => Err("is neither a global or constant pointer nor a value, so \
-                 nothing can be passed to it; declare local memory inside the kernel"
-                .into()),
+            (Takes::Nothing | Takes::Local, _) => {
+                Err("is neither a global or constant pointer nor a \
+                 value, so nothing can be passed to it; declare local memory inside the kernel, or \
+                 make it the last parameter and give the launch its size"
+                    .into())
+            }
             (Takes::Buffer, Arg::Value(_)) => Err("takes a buffer, and was given a value".into()),
             (Takes::Value(_), Arg::Read(_) | Arg::Write(_) | Arg::Empty) => {
                 Err("takes a value, and was given a buffer".into())

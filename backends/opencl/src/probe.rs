@@ -3,6 +3,7 @@
 use cl3::device::{
     CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_TYPE_CPU, CL_DEVICE_UUID_KHR, get_device_data,
 };
+use cl3::ext::CL_DEVICE_SUB_GROUP_SIZES_INTEL;
 use cl3::types::{cl_device_id, cl_platform_id};
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
@@ -12,12 +13,20 @@ use polydev_core::{Capability, DeviceInfo, DeviceKind, Language, Limits};
 
 use crate::error::Call;
 
+const WGSL_SUBGROUPS: std::ops::RangeInclusive<u32> = 4..=128;
+/// The size to ask for where there is a choice.
+const USUAL_SUBGROUP: u32 = 16;
+
 /// A usable device.
 #[derive(Clone)]
 pub(crate) struct Probed {
     device: Device,
     platform: Platform,
     pub(crate) info: DeviceInfo,
+    /// The whole of the device's and the platform's versions, which name their builds.
+    pub(crate) version: String,
+    /// The option for a version of OpenCL C that has subgroups.
+    pub(crate) subgroup_standard: &'static str,
 }
 
 impl Probed {
@@ -86,8 +95,30 @@ pub(crate) fn probe(id: cl_device_id) -> DeviceResult<Probed> {
         info.capabilities.set(F64, has("cl_khr_fp64"));
         info.capabilities.set(Int64, full_profile || has("cles_khr_int64"));
         info.languages = vec![Language::OPENCL_C];
+        if has("cl_intel_subgroups") || has("cl_khr_subgroup_shuffle") && release >= (2, 0) {
+            let sizes = has("cl_intel_required_subgroup_size").then(|| size_to_require(id));
+            match sizes {
+                Some(size) => size.into_iter().for_each(|size| info.set_subgroup_sizes(size, size)),
+                None => info.set_subgroup_sizes(*WGSL_SUBGROUPS.start(), *WGSL_SUBGROUPS.end()),
+            }
+        }
     }
-    Ok(Probed { device, platform, info })
+    let subgroup_standard = match release {
+        (3.., _) => " -cl-std=CL3.0",
+        (2, _) => " -cl-std=CL2.0",
+        _ => "",
+    };
+    let version = format!("{version}, {}", answer(platform.version())?);
+    Ok(Probed { device, platform, info, version, subgroup_standard })
+}
+
+/// Left to itself, a driver for CPUs may take any size, even one that WGSL does not allow.
+fn size_to_require(id: cl_device_id) -> Option<u32> {
+    let bytes = get_device_data(id, CL_DEVICE_SUB_GROUP_SIZES_INTEL).ok()?;
+    let sizes =
+        bytes.as_chunks().0.iter().filter_map(|&it| u32::try_from(usize::from_ne_bytes(it)).ok());
+    let allowed = sizes.filter(|size| size.is_power_of_two() && WGSL_SUBGROUPS.contains(size));
+    allowed.min_by_key(|size| size.abs_diff(USUAL_SUBGROUP))
 }
 
 /// Such as `Portable Computing Language 3.1 (OpenCL 3.0)`.

@@ -74,8 +74,16 @@ impl Plugin {
             // A closure cannot cross the table.
             info.languages.retain(|language| *language != Language::HOST);
         }
-        for (capability, has) in self.capabilities(&given, !info.languages.is_empty()) {
+        let kernels = !info.languages.is_empty() || self.0.table.load_binary.is_some();
+        for (capability, has) in self.capabilities(&given, kernels) {
             info.capabilities.set(capability, has);
+        }
+        match given.subgroup_sizes {
+            [0, 0] => {}
+            [smallest, largest] if (1..=largest).contains(&smallest) => {
+                info.set_subgroup_sizes(smallest, largest)
+            }
+            sizes => return Err(wrong(format!("the `subgroup_sizes` {sizes:?}"))),
         }
         for name in items(&lacks) {
             let unknown = |error: UnknownName| wrong(format!("a wrong `lacks`: {error}"));

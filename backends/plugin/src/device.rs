@@ -228,23 +228,19 @@ impl Device for PluginDevice {
         if !self.info.languages.contains(code.language) {
             return Err(DeviceError::unsupported());
         }
-        let (language, text) = (c_string(code.language.name())?, c_string(code.text)?);
-        let entry_point = c_string(code.entry_point)?;
-        let names = code.constants.iter().map(|(name, _)| c_string(name));
-        let names = names.collect::<DeviceResult<Vec<_>>>()?;
-        let pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-        let values: Vec<_> = code.constants.iter().map(|&(_, value)| value).collect();
-        let source = table::Source {
-            struct_size: size_of::<table::Source>(),
-            language: language.as_ptr(),
-            text: text.as_ptr(),
-            entry_point: entry_point.as_ptr(),
-            constant_count: values.len(),
-            constant_names: pointers.as_ptr(),
-            constant_values: values.as_ptr(),
-        };
-        self.opened.own(self.table().release_program, |out| {
-            slot!(self.compile(&source, out)).map(|()| object::Program)
+        with_source(code, |source| {
+            self.opened.own(self.table().release_program, |out| {
+                slot!(self.compile(source, out)).map(|()| object::Program)
+            })
+        })
+    }
+
+    unsafe fn load_binary(&self, code: &Code<'_>, binary: &[u8]) -> DeviceResult<Handle> {
+        let (start, bytes) = (binary.as_ptr().cast(), binary.len());
+        with_source(code, |source| {
+            self.opened.own(self.table().release_program, |out| {
+                slot!(self.load_binary(source, start, bytes, out)).map(|()| object::Program)
+            })
         })
     }
 
@@ -261,6 +257,7 @@ impl Device for PluginDevice {
             arg_count: args.len(),
             grid: launch.grid,
             workgroup: launch.workgroup.unwrap_or_default(),
+            shared_bytes: launch.shared_bytes,
         };
         self.submit(queue, |queue| slot!(self.launch(queue, &launch)))
     }
@@ -324,4 +321,28 @@ fn c_string(text: &str) -> DeviceResult<CString> {
 
 pub(crate) fn invalid(message: &str) -> DeviceError {
     DeviceError::new(DeviceErrorKind::InvalidArgument, message)
+}
+
+fn with_source(
+    code: &Code<'_>,
+    work: impl FnOnce(&table::Source) -> DeviceResult<Handle>,
+) -> DeviceResult<Handle> {
+    let (language, text) = (c_string(code.language.name())?, c_string(code.text)?);
+    let entry_point = c_string(code.entry_point)?;
+    let names = code.constants.iter().map(|(name, _)| c_string(name));
+    let names = names.collect::<DeviceResult<Vec<_>>>()?;
+    let pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    let values: Vec<_> = code.constants.iter().map(|&(_, value)| value).collect();
+    let source = table::Source {
+        struct_size: size_of::<table::Source>(),
+        language: language.as_ptr(),
+        text: text.as_ptr(),
+        entry_point: entry_point.as_ptr(),
+        constant_count: values.len(),
+        constant_names: pointers.as_ptr(),
+        constant_values: values.as_ptr(),
+        unchecked: !code.checked,
+        uses_subgroups: code.uses_subgroups,
+    };
+    work(&source)
 }

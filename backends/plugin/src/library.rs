@@ -158,6 +158,7 @@ fn check_slots(table: &Table) -> Result<(), String> {
         create_queue => release_queue;
         timestamp => elapsed, release_timestamp;
         compile => launch, release_program;
+        load_binary => launch, release_program;
     }
     Ok(())
 }

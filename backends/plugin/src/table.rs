@@ -76,6 +76,9 @@ pub struct Info {
     pub max_workgroup_size: [u32; 3],
     /// The most workgroups of one launch, along each axis.
     pub max_workgroups: [u32; 3],
+    /// The smallest and the largest subgroup, or zeros if kernels cannot use subgroups. OpenCL C
+    /// asks for the size with `intel_reqd_sub_group_size` if the two are equal.
+    pub subgroup_sizes: [u32; 2],
 }
 
 /// Some bytes of one allocation.
@@ -106,6 +109,10 @@ pub struct Source {
     pub constant_names: *const *const c_char,
     /// Their values.
     pub constant_values: *const f64,
+    /// If true, WGSL need not be kept within its bindings, nor its workgroup memory zeroed.
+    pub unchecked: bool,
+    /// It comes from WGSL that uses subgroups. Such OpenCL C needs version 2.0 or later.
+    pub uses_subgroups: bool,
 }
 
 /// One argument of a launch. With no bytes, it is empty memory: pass a null pointer.
@@ -134,6 +141,8 @@ pub struct Launch {
     pub grid: [usize; 3],
     /// The workgroup's size, which divides `grid`. If it is zeros, pick one that does.
     pub workgroup: [u32; 3],
+    /// The dynamic shared memory of each workgroup.
+    pub shared_bytes: usize,
 }
 
 /// A vendor's functions. The first eight are required. Any other may be null, and polydev then uses
@@ -342,6 +351,18 @@ pub struct Table {
     pub free_bytes: Option<unsafe extern "C" fn(device: *mut c_void, bytes: *mut usize) -> Status>,
     /// Gives back what the plugin has cached. Its queues are idle.
     pub trim: Option<unsafe extern "C" fn(device: *mut c_void)>,
+
+    /// As `compile`, for a kernel that a user gives as a binary. `source` has its language and entry
+    /// point, and no text. Answer `POLYDEV_VENDOR_UNSUPPORTED` to one that is for another device.
+    pub load_binary: Option<
+        unsafe extern "C" fn(
+            device: *mut c_void,
+            source: *const Source,
+            binary: *const c_void,
+            bytes: usize,
+            program: *mut *mut c_void,
+        ) -> Status,
+    >,
 }
 
 #[expect(dead_code, reason = "it is declared for the header, and looked up at run time")]

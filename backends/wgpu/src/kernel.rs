@@ -1,5 +1,7 @@
 //! Launching a compiled kernel.
 
+use std::borrow::Cow;
+
 use polydev_core::vendor::{self, Arg, DeviceError, DeviceResult, Launch, Region};
 use smallvec::SmallVec;
 
@@ -69,7 +71,7 @@ fn dispatch(
 ) -> DeviceResult<()> {
     let mut key = Key { pipeline: pipeline.id, regions: SmallVec::new() };
     let mut values = SmallVec::<[_; 4]>::new();
-    for &input in &pipeline.inputs {
+    for input in &pipeline.inputs {
         if input.uniform {
             values.push((value(args, input)?, input.min_bytes));
         } else {
@@ -86,8 +88,8 @@ fn dispatch(
         let bind_group =
             bind_groups.get_or_make(key, || bind(driver, pipeline, args, value_buffer))?;
         let uniforms = (values.iter().enumerate())
-            .map(|(at, &(value, bytes))| {
-                state.batch.push_uniform(at, value, driver.value_stride(bytes))
+            .map(|(at, (value, bytes))| {
+                state.batch.push_uniform(at, value, driver.value_stride(*bytes))
             })
             .collect();
         let dispatch =
@@ -105,7 +107,7 @@ fn bind(
     value_buffer: Option<&wgpu::Buffer>,
 ) -> DeviceResult<wgpu::BindGroup> {
     let mut entries = Vec::with_capacity(pipeline.inputs.len());
-    for (&input, binding) in pipeline.inputs.iter().zip(0..) {
+    for (input, binding) in pipeline.inputs.iter().zip(0..) {
         let (buffer, offset, bytes) = match value_buffer {
             Some(buffer) if input.uniform => (buffer, 0, input.min_bytes),
             _ => {
@@ -123,16 +125,25 @@ fn bind(
     driver.checked(|device| device.create_bind_group(&group))
 }
 
-fn region<'a>(args: &[Arg<'a>], input: Input) -> DeviceResult<Region<'a>> {
+fn region<'a>(args: &[Arg<'a>], input: &Input) -> DeviceResult<Region<'a>> {
     match args[input.arg] {
         Arg::Read(region) | Arg::Write(region) => Ok(region),
         _ => Err(invalid(format!("argument {} must be memory that is not empty", input.arg))),
     }
 }
 
-fn value<'a>(args: &[Arg<'a>], input: Input) -> DeviceResult<&'a [u8]> {
-    match args[input.arg] {
-        Arg::Value(value) => Ok(&value[..value.len().min(input.min_bytes)]),
-        _ => Err(invalid(format!("argument {} is a uniform, so it must be a value", input.arg))),
+fn value<'a>(args: &[Arg<'a>], input: &Input) -> DeviceResult<Cow<'a, [u8]>> {
+    let bytes_of = |arg: usize, most: usize| match args[arg] {
+        Arg::Value(value) => Ok(&value[..value.len().min(most)]),
+        _ => Err(invalid(format!("argument {arg} is a uniform, so it must be a value"))),
+    };
+    if input.members.is_empty() {
+        return bytes_of(input.arg, input.min_bytes).map(Cow::Borrowed);
     }
+    let mut merged = vec![0; input.min_bytes];
+    for (arg, place) in &input.members {
+        let value = bytes_of(*arg, place.len())?;
+        merged[place.start..][..value.len()].copy_from_slice(value);
+    }
+    Ok(merged.into())
 }

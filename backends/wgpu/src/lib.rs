@@ -19,6 +19,7 @@ mod rewrite;
 mod staging;
 mod timestamp;
 mod transfer;
+mod uniforms;
 
 pub use backend::{Wgpu, adopt, device_of};
 pub use wgpu;

@@ -52,6 +52,9 @@ fn describe(adapter: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limi
         info.capabilities.set(capability, features.contains(needed));
     }
     info.limits = convert(limits);
+    if features.contains(Features::SUBGROUP) {
+        info.set_subgroup_sizes(adapter.subgroup_min_size, adapter.subgroup_max_size);
+    }
     info.languages = vec![Language::WGSL];
     info
 }

@@ -1,22 +1,25 @@
 //! Compiling WGSL to compute pipelines.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use polydev_core::Language;
 use polydev_core::vendor::{Code, DeviceError, DeviceErrorKind, DeviceResult};
-use polydev_wgsl::{BindingKind, Shader};
+use polydev_wgsl::{Binding, BindingKind, Shader};
 
 use crate::batch::VALUE_BYTES;
 use crate::bind_groups::Id;
 use crate::driver::{Driver, unsupported};
 use crate::rewrite::{self, Origin};
+use crate::uniforms;
 
 /// wgpu's compiler recurses as deeply as a shader nests, which can overflow a default stack.
 const STACK_BYTES: usize = 256 << 20;
 
 pub(crate) struct Program {
     pub(crate) shader: Shader,
+    checked: bool,
     pub(crate) whole: Pipeline,
     in_parts: OnceLock<Pipeline>,
 }
@@ -31,12 +34,14 @@ pub(crate) struct Pipeline {
     pub(crate) value_bytes: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Input {
     /// Its position among a launch's arguments. An [`Origin`] comes after the last.
     pub(crate) arg: usize,
     pub(crate) uniform: bool,
     pub(crate) min_bytes: usize,
+    /// For the uniform that stands for several: each one's argument, and where its bytes go.
+    pub(crate) members: Vec<(usize, Range<usize>)>,
 }
 
 impl Program {
@@ -46,8 +51,8 @@ impl Program {
         }
         let shader = Shader::parse(code.text, Some(code.entry_point), code.constants)
             .map_err(|error| failed(error.to_string()))?;
-        let whole = on_large_stack(|| Pipeline::new(driver, &shader, false))?;
-        Ok(Self { shader, whole, in_parts: OnceLock::new() })
+        let whole = on_large_stack(|| Pipeline::new(driver, &shader, code.checked, false))?;
+        Ok(Self { shader, checked: code.checked, whole, in_parts: OnceLock::new() })
     }
 
     /// The pipeline for a grid that takes several dispatches. Few kernels ever need it.
@@ -55,41 +60,57 @@ impl Program {
         if let Some(pipeline) = self.in_parts.get() {
             return Ok(pipeline);
         }
-        let pipeline = on_large_stack(|| Pipeline::new(driver, &self.shader, true))?;
+        let pipeline = on_large_stack(|| Pipeline::new(driver, &self.shader, self.checked, true))?;
         Ok(self.in_parts.get_or_init(|| pipeline))
     }
 }
 
 impl Pipeline {
-    fn new(driver: &Driver, shader: &Shader, in_parts: bool) -> DeviceResult<Self> {
+    fn new(driver: &Driver, shader: &Shader, checked: bool, in_parts: bool) -> DeviceResult<Self> {
+        let limits = &driver.limits;
+        let most = limits.max_uniform_buffer_binding_size;
+        let mut declared = shader.bindings().iter().filter(|it| it.kind == BindingKind::Uniform);
         let mut module = shader.naga_module().clone();
+        let is_used = |name: &String| {
+            module.global_variables.iter().any(|(_, it)| it.name.as_ref() == Some(name))
+        };
+        if let Some(Binding { name, min_bytes, .. }) =
+            declared.find(|it| it.min_bytes as u64 > most && is_used(&it.name))
+        {
+            return Err(unsupported(format!(
+                "the uniform `{name}` has {min_bytes} bytes, and the most is {most}; declare it as `storage`"
+            )));
+        }
+        let room = limits
+            .max_dynamic_uniform_buffers_per_pipeline_layout
+            .min(limits.max_uniform_buffers_per_shader_stage);
+        let merged = uniforms::merge(&mut module, room.saturating_sub(in_parts.into()) as usize);
         rewrite::make_storage_writable(&mut module);
         let mut inputs = (rewrite::gather_bindings(&mut module).iter())
-            .map(|slot| Input::find(shader, slot))
+            .map(|slot| {
+                if *slot == uniforms::MERGED {
+                    Input::merged(shader, &merged)
+                } else {
+                    Input::find(shader, slot)
+                }
+            })
             .collect::<DeviceResult<Vec<_>>>()?;
         if in_parts {
             rewrite::offset_by_origin(&mut module, inputs.len() as u32);
-            let arg = shader.bindings().len();
-            inputs.push(Input { arg, uniform: true, min_bytes: size_of::<Origin>() });
+            let (arg, min_bytes) = (shader.bindings().len(), size_of::<Origin>());
+            inputs.push(Input { arg, uniform: true, min_bytes, members: Vec::new() });
         }
 
         let uniforms = inputs.iter().filter(|input| input.uniform);
-        let most = driver.limits.max_uniform_buffer_binding_size;
-        if let Some(Input { min_bytes, .. }) =
-            uniforms.clone().find(|it| it.min_bytes as u64 > most)
-        {
-            return Err(unsupported(format!(
-                "a uniform has {min_bytes} bytes, and the most is {most}; declare it as `storage`"
-            )));
-        }
         let value_bytes = uniforms.map(|input| driver.value_stride(input.min_bytes)).sum();
         if value_bytes > VALUE_BYTES {
             return Err(unsupported(format!(
                 "its uniforms take {value_bytes} bytes, and the most is {VALUE_BYTES}"
             )));
         }
-        let module = load(driver, shader.entry_point(), module).map_err(refusal)?;
-        let made = driver.checked(|device| create(device, shader.entry_point(), &module, &inputs));
+        let module = load(driver, shader.entry_point(), module, checked).map_err(refusal)?;
+        let made = driver
+            .checked(|device| create(device, shader.entry_point(), &module, &inputs, checked));
         let (raw, layout) = made.map_err(refusal)?;
         Ok(Self { id: Id::new(), raw, layout, inputs, value_bytes })
     }
@@ -103,10 +124,23 @@ impl Input {
         let uniform = binding.kind == BindingKind::Uniform;
         // Some drivers read and bounds-check a uniform 16 bytes at a time.
         let min_bytes = binding.min_bytes.next_multiple_of(if uniform { 16 } else { 1 });
-        Ok(Self { arg, uniform, min_bytes })
+        Ok(Self { arg, uniform, min_bytes, members: Vec::new() })
     }
 
-    fn layout_entry(self, binding: u32) -> wgpu::BindGroupLayoutEntry {
+    fn merged(shader: &Shader, members: &[uniforms::Member]) -> DeviceResult<Self> {
+        let members =
+            members.iter().map(|(slot, bytes)| Ok((Self::find(shader, slot)?.arg, bytes.clone())));
+        let members = members.collect::<DeviceResult<Vec<_>>>()?;
+        let end = members.last().map_or(0, |(_, bytes)| bytes.end);
+        Ok(Self {
+            arg: 0,
+            uniform: true,
+            min_bytes: end.next_multiple_of(uniforms::ALIGNMENT),
+            members,
+        })
+    }
+
+    fn layout_entry(&self, binding: u32) -> wgpu::BindGroupLayoutEntry {
         let ty = match self.uniform {
             true => wgpu::BufferBindingType::Uniform,
             false => wgpu::BufferBindingType::Storage { read_only: false },
@@ -127,12 +161,22 @@ impl Input {
 }
 
 /// The error of a refused module has no detail, which has to be asked of the module itself.
-fn load(driver: &Driver, name: &str, module: naga::Module) -> DeviceResult<wgpu::ShaderModule> {
+fn load(
+    driver: &Driver,
+    name: &str,
+    module: naga::Module,
+    checked: bool,
+) -> DeviceResult<wgpu::ShaderModule> {
     let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
     let descriptor = wgpu::ShaderModuleDescriptor { label: Some(name), source };
     let mut details = Vec::new();
     let loaded = driver.checked(|device| {
-        let module = device.create_shader_module(descriptor);
+        let checks = wgpu::ShaderRuntimeChecks {
+            int_div_checks: true,
+            ..wgpu::ShaderRuntimeChecks::all(checked)
+        };
+        // SAFETY: whoever launches a kernel with no checks vouches for what it does.
+        let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         details = pollster::block_on(module.get_compilation_info()).messages;
         module
     });
@@ -156,6 +200,7 @@ fn create(
     name: &str,
     module: &wgpu::ShaderModule,
     inputs: &[Input],
+    checked: bool,
 ) -> (wgpu::ComputePipeline, wgpu::BindGroupLayout) {
     let label = Some(name);
     let entries: Vec<_> = inputs.iter().zip(0..).map(|(input, n)| input.layout_entry(n)).collect();
@@ -171,7 +216,10 @@ fn create(
         layout: Some(&layout),
         module,
         entry_point: None,
-        compilation_options: Default::default(),
+        compilation_options: wgpu::PipelineCompilationOptions {
+            zero_initialize_workgroup_memory: checked,
+            ..Default::default()
+        },
         cache: None,
     });
     (pipeline, group)

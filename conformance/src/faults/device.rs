@@ -136,6 +136,11 @@ impl Device for Faulty {
         Ok(self.count(self.device(Call::NeedsMemory)?.compile(code)?))
     }
 
+    unsafe fn load_binary(&self, code: &Code<'_>, binary: &[u8]) -> DeviceResult<Handle> {
+        // SAFETY: the contracts are the same.
+        Ok(self.count(unsafe { self.device(Call::NeedsMemory)?.load_binary(code, binary) }?))
+    }
+
     unsafe fn launch(&self, queue: Queue<'_>, launch: &Launch<'_>) -> DeviceResult<()> {
         let args = launch.args.iter().map(|arg| match *arg {
             Arg::Read(region) => Arg::Read(bare_region(region)),

@@ -124,6 +124,8 @@ impl Context {
             driver_allocations: figures.allocations,
             overruns: allocator.overruns.get(),
             host_bytes: host.copy_bytes.get(),
+            compilations: kernels.programs.compilations.get(),
+            cache_hits: kernels.programs.disk_hits.get(),
         }
     }
 

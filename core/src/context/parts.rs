@@ -76,9 +76,13 @@ impl Parts {
         let totals = options.profile.then(Arc::<Totals>::default);
         Ok(Self {
             serial: SERIALS.fetch_add(1, Relaxed),
+            kernels: Kernels {
+                programs: Programs::new(&info, options),
+                totals: totals.clone(),
+                ..Kernels::default()
+            },
             info,
             options: options.clone(),
-            kernels: Kernels { totals: totals.clone(), ..Kernels::default() },
             transfers: Transfers::new(
                 unit,
                 host.clone(),

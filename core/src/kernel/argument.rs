@@ -130,6 +130,7 @@ pub(super) struct Call<'a> {
     pub(super) values: &'a Values,
     /// No axis is zero.
     pub(super) grid: [usize; 3],
+    pub(super) shared_bytes: usize,
 }
 
 impl<'a> Call<'a> {

@@ -14,7 +14,9 @@ use crate::{Comparison, Error, Result};
 
 /// Runs the device's version for real and the host's on copies, and records how they differ.
 pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result<()> {
-    let Some(function) = &kernel.host else { return dispatch::run(kernel, version, call) };
+    let Ok(function) = kernel.on_host(call.context) else {
+        return dispatch::run(kernel, version, call);
+    };
     let at = call.lane.at;
     let (mut arguments, mut copies, mut args) = (call.arguments.to_vec(), Vec::new(), Vec::new());
     for argument in &mut arguments {

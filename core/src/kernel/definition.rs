@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use polydev_wgsl::Shader;
 
+use super::on_host::Interpreted;
 use super::route::Routes;
 use crate::vendor::HostFunction;
 use crate::{Capabilities, Capability, Error, HostCall, Language, Result};
@@ -12,7 +13,8 @@ use crate::{Capabilities, Capability, Error, HostCall, Language, Result};
 /// One name, and a version for each language that its author wrote. All take the same arguments.
 ///
 /// A device runs the version in its own language if there is one, else the WGSL, translated if need
-/// be. Where it can run neither, the host version runs. A version is compiled at its first launch.
+/// be. Where it can run neither, the host runs the closure, or else the WGSL. A version is compiled
+/// at its first launch, or by [`Context::prepare`](crate::Context::prepare).
 ///
 /// ```
 /// use polydev::{Kernel, SyncedMemory};
@@ -42,12 +44,17 @@ use crate::{Capabilities, Capability, Error, HostCall, Language, Result};
 pub struct Kernel {
     name: String,
     sources: Vec<(Language, Arc<str>)>,
+    pub(super) binaries: Vec<(Language, Arc<[u8]>)>,
     pub(super) host: Option<HostFunction>,
+    /// Whether its WGSL is compiled with checks.
+    pub(super) checked: bool,
+    pub(super) is_device_only: bool,
     pub(super) entry_point: Option<String>,
     pub(super) constants: Vec<(String, f64)>,
     pub(super) workgroup: Option<[u32; 3]>,
     pub(super) required: Capabilities,
     shader: OnceLock<Option<Result<Arc<Shader>>>>,
+    pub(super) interpreted: Interpreted,
     pub(super) routes: Routes,
 }
 
@@ -57,12 +64,16 @@ impl Kernel {
         Self {
             name: name.into(),
             sources: Vec::new(),
+            binaries: Vec::new(),
             host: None,
+            checked: true,
+            is_device_only: false,
             entry_point: None,
             constants: Vec::new(),
             workgroup: None,
             required: Capabilities::default(),
             shader: OnceLock::new(),
+            interpreted: Interpreted::default(),
             routes: Routes::default(),
         }
     }
@@ -76,6 +87,22 @@ impl Kernel {
     /// and scalars to its uniforms. The grid is rounded up to whole workgroups.
     pub fn wgsl(self, source: impl AsRef<str>) -> Self {
         self.with_source(Language::WGSL, source.as_ref())
+    }
+
+    /// As [`wgsl`](Self::wgsl), but compiled with no checks on indices, and with workgroup memory
+    /// left as it is found. That makes it as fast as the same code in the driver's own language.
+    ///
+    /// # Safety
+    /// In every launch, by every invocation of the rounded grid, every index is in range, every loop
+    /// ends, and workgroup memory is written before it is read.
+    pub unsafe fn wgsl_unchecked(self, source: impl AsRef<str>) -> Self {
+        Self { checked: false, ..self.wgsl(source) }
+    }
+
+    /// Never runs its WGSL on the host. A launch that the device cannot take then fails with
+    /// [`Error::Unsupported`], for a framework that has better CPU code of its own.
+    pub fn device_only(self) -> Self {
+        self.changed(|kernel| kernel.is_device_only = true)
     }
 
     /// Adds the host version, which is called once for the whole grid.
@@ -92,6 +119,19 @@ impl Kernel {
     /// within them, and write only those that are given for writing.
     pub unsafe fn source(self, language: Language, source: impl AsRef<str>) -> Self {
         self.with_source(language, source.as_ref())
+    }
+
+    /// Adds a version that is compiled already, such as a [cubin](Language::CUBIN). It is tried before
+    /// any source, and passed over by a device that it was not made for.
+    ///
+    /// # Safety
+    /// As for [`source`](Self::source). The bytes are also a well-formed binary in that language,
+    /// since drivers do not check them.
+    pub unsafe fn binary(self, language: Language, binary: impl AsRef<[u8]>) -> Self {
+        self.changed(|kernel| {
+            kernel.binaries.retain(|(known, _)| *known != language);
+            kernel.binaries.push((language, binary.as_ref().into()));
+        })
     }
 
     /// Adds CUDA C, whose entry point is `extern "C" __global__`.
@@ -137,6 +177,7 @@ impl Kernel {
     fn with_source(self, language: Language, source: &str) -> Self {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         self.changed(|kernel| {
+            kernel.checked |= language == Language::WGSL;
             kernel.sources.retain(|(known, _)| *known != language);
             kernel.sources.push((language, source.into()));
         })
@@ -144,7 +185,8 @@ impl Kernel {
 
     fn changed(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
-        Self { shader: OnceLock::new(), routes: Routes::default(), ..self }
+        let (shader, interpreted, routes) = Default::default();
+        Self { shader, interpreted, routes, ..self }
     }
 
     pub(super) fn source_in(&self, language: &Language) -> Option<&str> {
@@ -175,6 +217,7 @@ impl Kernel {
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let languages = self.sources.iter().map(|(language, _)| language.name());
+        let languages = languages.chain(self.binaries.iter().map(|(language, _)| language.name()));
         let languages: Vec<_> = languages.chain(self.host.as_ref().map(|_| "host")).collect();
         write!(f, "Kernel({:?} in {languages:?})", self.name)
     }

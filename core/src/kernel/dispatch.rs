@@ -38,13 +38,17 @@ struct AlignedCopy<'a> {
 
 pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result<()> {
     let (compiled, convention, workgroup) = match version {
-        Version::Compiled { program, convention, workgroup } => {
+        Version::Compiled { program, convention, workgroup, .. } => {
             (program.program(), *convention, *workgroup)
         }
         Version::Closure => (None, Convention::Native, None),
+        Version::Interpreted(_) => (None, Convention::Wgsl, None),
     };
-    let watched = if compiled.is_none() { watch_closure(kernel, call)? } else { None };
-    let closure = watched.as_ref().map(|(closure, _)| closure).or(kernel.host.as_ref());
+    let watched = if let Version::Closure = version { watch_closure(kernel, call)? } else { None };
+    let closure = match version {
+        Version::Interpreted(function) => Some(function),
+        _ => watched.as_ref().map(|(closure, _)| closure).or(kernel.host.as_ref()),
+    };
     let program = compiled.as_deref().map(Program::Compiled).or(closure.map(Program::Host));
     let program = program.expect("a claimed program is kept, and a closure route has a closure");
     let shader = if convention == Convention::Native { None } else { kernel.shader()? };
@@ -66,7 +70,12 @@ pub(super) fn run(kernel: &Kernel, version: &Version, call: &Call<'_>) -> Result
             let args: SmallVec<[_; 8]> = bound.iter().map(Bound::arg).collect();
             let whole = |axis: usize| workgroup.map_or(1, |size| size[axis] as usize);
             let grid = std::array::from_fn(|axis| call.grid[axis].next_multiple_of(whole(axis)));
-            launch(&call.lane, &Launch::new(program, &args, grid, workgroup))
+            let is_native = compiled.is_some() && convention == Convention::Native;
+            let shared_bytes = if is_native { call.shared_bytes } else { 0 };
+            launch(
+                &call.lane,
+                &Launch { shared_bytes, ..Launch::new(program, &args, grid, workgroup) },
+            )
         }
     };
     outcome.map_err(|error| match error {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use polydev_wgsl::Shader;
 use serde_json::json;
 use smallvec::SmallVec;
 
@@ -10,15 +11,32 @@ use super::argument::{Call, Kind};
 use super::route::Obstacle;
 use crate::synced::Access;
 use crate::vendor::{HostArg, HostFunction};
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
+
+/// What runs in the device's place.
+pub(super) fn function(
+    kernel: &Kernel,
+    context: &Context,
+    obstacle: &Obstacle,
+) -> Result<HostFunction> {
+    kernel.on_host(context).map_err(|advice| {
+        let reason = format!("{}; {advice}", obstacle.reason);
+        context.driver().unsupported(format!("kernel `{}`", kernel.name()), reason)
+    })
+}
 
 pub(super) fn run(kernel: &Kernel, call: &Call<'_>, obstacle: &Obstacle) -> Result<()> {
     let (context, name, at) = (call.context, kernel.name(), call.lane.at);
     let Obstacle { capability, reason, forced } = obstacle;
-    let Some(function) = &kernel.host else {
-        let reason = format!("{reason}; give it a host version to fall back on");
-        return Err(context.driver().unsupported(format!("kernel `{name}`"), reason));
-    };
+    let function = &function(kernel, context, obstacle)?;
+    let mut arguments = call.arguments.to_vec();
+    let bindings = kernel.shader()?.filter(|_| kernel.host.is_none()).map(Shader::bindings);
+    for (argument, binding) in arguments.iter_mut().zip(bindings.unwrap_or_default()) {
+        if let (Kind::Memory(_, access), false) = (&mut argument.kind, binding.written) {
+            *access = Access::Read;
+        }
+    }
+    let call = &Call { arguments: &arguments, ..*call };
     let reason = format!("kernel `{name}` does not run on the device: {reason}");
     if *forced {
         context.degrade().note(capability.name(), &reason, &reason, capability.fallback());

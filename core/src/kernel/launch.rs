@@ -37,6 +37,7 @@ pub struct LaunchBuilder<'a> {
     stream: Option<&'a Stream>,
     arguments: Arguments<'a>,
     values: Values,
+    shared_bytes: usize,
 }
 
 impl Context {
@@ -44,7 +45,7 @@ impl Context {
     #[inline]
     pub fn launch<'a>(&'a self, kernel: &'a Kernel) -> LaunchBuilder<'a> {
         let (arguments, values) = Default::default();
-        LaunchBuilder { context: self, kernel, stream: None, arguments, values }
+        LaunchBuilder { context: self, kernel, stream: None, arguments, values, shared_bytes: 0 }
     }
 }
 
@@ -53,6 +54,14 @@ impl<'a> LaunchBuilder<'a> {
     #[inline]
     pub fn on(mut self, stream: &'a Stream) -> Self {
         self.stream = Some(stream);
+        self
+    }
+
+    /// Gives each workgroup this much dynamic shared memory: in CUDA its `extern __shared__` array,
+    /// and in OpenCL a `local` pointer after its arguments. WGSL and closures have no use for it.
+    #[inline]
+    pub fn shared_memory(mut self, bytes: usize) -> Self {
+        self.shared_bytes = bytes;
         self
     }
 
@@ -123,7 +132,8 @@ impl<'a> LaunchBuilder<'a> {
             })?;
         }
         let lane = context.transfers().lane(context.queue_of(self.stream)?, at, kernel.name());
-        let call = Call { context, lane, arguments: &self.arguments, values: &self.values, grid };
+        let (arguments, values, shared_bytes) = (&self.arguments, &self.values, self.shared_bytes);
+        let call = Call { context, lane, arguments, values, grid, shared_bytes };
         if let Some((view, _)) = call.memory().find(|(view, _)| view.context() != context) {
             let what = format!("an argument of kernel `{}`", kernel.name());
             return Err(context.foreign(&what, view.context()));
@@ -152,7 +162,7 @@ fn send(kernel: &Kernel, route: &Route, call: &Call<'_>) -> Result<()> {
         Ok(version) => version,
         Err(obstacle) => return fallback::run(kernel, call, obstacle),
     };
-    if let Some(obstacle) = version.obstacle(call) {
+    if let Some(obstacle) = version.obstacle(kernel, call) {
         fallback::run(kernel, call, &obstacle)
     } else if route.compare {
         compare::run(kernel, version, call)

@@ -239,6 +239,13 @@ class Kernel : public detail::Owner<polydev_kernel, polydev_kernel_release> {
   void set_source(const std::string& language, const std::string& source) {
     check(polydev_kernel_set_source(get(), language.c_str(), source.c_str()));
   }
+  void set_wgsl_unchecked(const std::string& source) {
+    check(polydev_kernel_set_wgsl_unchecked(get(), source.c_str()));
+  }
+  void set_binary(const std::string& language, const void* binary, size_t bytes) {
+    check(polydev_kernel_set_binary(get(), language.c_str(), binary, bytes));
+  }
+  void set_device_only() { check(polydev_kernel_set_device_only(get())); }
   void set_constant(const std::string& name, double value) {
     check(polydev_kernel_set_constant(get(), name.c_str(), value));
   }
@@ -267,6 +274,10 @@ inline polydev_arg arg(polydev_access access, const Memory& memory) {
 template <class T>
 polydev_arg arg(polydev_access access, const T* device_pointer, size_t count) {
   return {access, nullptr, device_pointer, 0, count * sizeof(T)};
+}
+// Dynamic shared memory for each workgroup. It comes last.
+inline polydev_arg shared_memory(size_t bytes) {
+  return {POLYDEV_SHARED_MEMORY, nullptr, nullptr, 0, bytes};
 }
 // It points to `value`, so write it inside the call to launch.
 template <class T>
@@ -335,6 +346,12 @@ class Context : public detail::Owner<polydev_context, polydev_context_release> {
   Plan plan(const std::vector<polydev_plan_buffer>& buffers, double seconds = 1) const {
     return Plan(detail::get<polydev_plan*>(polydev_plan_new, get(), buffers.data(), buffers.size(),
                                            seconds));
+  }
+
+  polydev_prepared prepare(const Kernel& kernel) const {
+    polydev_prepared prepared = {sizeof prepared, nullptr, nullptr, false};
+    check(polydev_prepare(get(), kernel.get(), &prepared));
+    return prepared;
   }
 
   void launch(const Kernel& kernel, Grid grid, std::initializer_list<polydev_arg> args,

@@ -66,6 +66,10 @@ pub struct DeviceInfo {
     pub max_workgroups: [u32; 3],
     /// A `POLYDEV_ADDRESSING_` value.
     pub addressing: u32,
+    /// The smallest `subgroup_size` that a shader may see. It is 0 without `subgroups`.
+    pub min_subgroup_size: u32,
+    /// The largest.
+    pub max_subgroup_size: u32,
 }
 
 impl DeviceInfo {
@@ -96,6 +100,8 @@ impl DeviceInfo {
             max_workgroup_bytes: info.limits.max_workgroup_bytes,
             max_workgroup_invocations: info.limits.max_workgroup_invocations,
             max_workgroups: info.limits.max_workgroups,
+            min_subgroup_size: info.limits.min_subgroup_size,
+            max_subgroup_size: info.limits.max_subgroup_size,
             addressing: match info.addressing {
                 Addressing::Host => POLYDEV_ADDRESSING_HOST,
                 Addressing::Cuda => POLYDEV_ADDRESSING_CUDA,

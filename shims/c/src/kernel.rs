@@ -7,14 +7,15 @@ use polydev::{Error, HostCall, Language};
 use smallvec::SmallVec;
 
 use crate::context::capability;
-use crate::ffi::{Release, UserData, text};
+use crate::ffi::{Release, UserData, array, text};
 use crate::registry::{Object, create, get, remove};
 use crate::status::{Result, Status, call};
 
 /// One name, and a version for each language that its author wrote. It serves every context.
 ///
 /// A device runs the version in its own language if there is one, else the WGSL. Where it can run
-/// neither, the host version runs. A version is compiled at its first launch.
+/// neither, the host runs the host version, or else the WGSL. A version is compiled at its first
+/// launch, or by `polydev_prepare`.
 pub struct Kernel(RwLock<Arc<polydev::Kernel>>);
 
 impl Object for Kernel {
@@ -73,6 +74,46 @@ pub unsafe extern "C" fn polydev_kernel_set_source(
         let (language, source) = (text(language, "language")?, text(source, "source")?);
         change(kernel, |kernel| kernel.source(Language::named(language), source))
     })
+}
+
+/// Sets WGSL that is compiled with no checks on indices, and with workgroup memory left as it is
+/// found. The caller promises that every index is in range, that every loop ends, and that
+/// workgroup memory is written before it is read.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_kernel_set_wgsl_unchecked(
+    kernel: *mut Kernel,
+    source: *const c_char,
+) -> Status {
+    // SAFETY: the caller gives a C string, and vouches for the source.
+    call(|| unsafe {
+        let source = text(source, "source")?;
+        change(kernel, |kernel| kernel.wgsl_unchecked(source))
+    })
+}
+
+/// Sets a version that is compiled already, in `language`: `cubin`, `opencl-binary` or a plugin's
+/// own. It is tried before any source, and passed over by a device that it was not made for. The
+/// bytes are copied, and must be well-formed, since drivers do not check them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_kernel_set_binary(
+    kernel: *mut Kernel,
+    language: *const c_char,
+    binary: *const c_void,
+    bytes: usize,
+) -> Status {
+    // SAFETY: the caller gives a C string and that many bytes, and vouches for them.
+    call(|| unsafe {
+        let (language, binary) =
+            (text(language, "language")?, array(binary.cast::<u8>(), bytes, "binary")?);
+        change(kernel, |kernel| kernel.binary(Language::named(language), binary.as_ref()))
+    })
+}
+
+/// Keeps its WGSL from running on the host. A launch that the device cannot take is then
+/// `POLYDEV_ERROR_UNSUPPORTED`, for a framework that has better CPU code of its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn polydev_kernel_set_device_only(kernel: *mut Kernel) -> Status {
+    call(|| change(kernel, polydev::Kernel::device_only))
 }
 
 /// Names the function to launch, where that is not the kernel's name or a shader's only one.

@@ -20,10 +20,15 @@ use crate::stream::Stream;
 /// In a `polydev_arg`: the bytes at `data` are passed by value.
 pub const POLYDEV_SCALAR: Access = 4;
 
+/// In the last `polydev_arg`: each workgroup gets `bytes` of dynamic shared memory. In CUDA that is
+/// the `extern __shared__` array, and in OpenCL a `local` pointer after the other arguments. WGSL and
+/// host versions do not see it.
+pub const POLYDEV_SHARED_MEMORY: Access = 6;
+
 /// One argument of a launch: some bytes of a memory, some bytes at a device pointer, or a scalar.
 #[repr(C)]
 pub struct Arg {
-    /// What the kernel does to the bytes, or `POLYDEV_SCALAR`.
+    /// What the kernel does to the bytes, `POLYDEV_SCALAR` or `POLYDEV_SHARED_MEMORY`.
     pub access: Access,
     /// The memory, or null to use `data`.
     pub memory: *mut Memory,
@@ -70,6 +75,10 @@ pub unsafe extern "C" fn polydev_launch(
     call(|| {
         // SAFETY: the caller gives that many.
         let args = unsafe { array(args, count, "args")?.as_ref() };
+        let (args, shared_bytes) = match args {
+            [rest @ .., Arg { access: POLYDEV_SHARED_MEMORY, bytes, .. }] => (rest, *bytes),
+            args => (args, 0),
+        };
         let (device, kernel, stream) = (get(context)?, get(kernel)?.current(), optional(stream)?);
         let mut places = SmallVec::<[_; 8]>::new();
         for arg in args {
@@ -78,7 +87,7 @@ pub unsafe extern "C" fn polydev_launch(
         let in_use: SmallVec<[_; 8]> =
             places.iter().map(|place| place.as_ref().map(|(it, at)| (it.in_use(), *at))).collect();
 
-        let mut launch = device.0.launch(&kernel);
+        let mut launch = device.0.launch(&kernel).shared_memory(shared_bytes);
         if let Some(stream) = &stream {
             launch = launch.on(&stream.0);
         }

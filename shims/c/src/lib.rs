@@ -25,6 +25,7 @@ mod memory;
 mod native;
 mod plan;
 mod pointer;
+mod prepare;
 mod registry;
 mod stats;
 mod storage;

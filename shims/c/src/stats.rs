@@ -51,6 +51,10 @@ pub struct Stats {
     pub overruns: u64,
     /// Host memory in the host copies of synced memory now. Unified memory counts as the device's.
     pub host_bytes: u64,
+    /// Kernels whose source the driver has compiled.
+    pub compilations: u64,
+    /// Kernels that came from `cache_dir` instead.
+    pub cache_hits: u64,
 }
 
 /// Gives its statistics.
@@ -82,6 +86,8 @@ pub unsafe extern "C" fn polydev_context_get_stats(
             driver_allocations: stats.driver_allocations,
             overruns: stats.overruns,
             host_bytes: stats.host_bytes,
+            compilations: stats.compilations,
+            cache_hits: stats.cache_hits,
         };
         // SAFETY: the caller gives a sized struct.
         unsafe { write_sized(out, &stats) }

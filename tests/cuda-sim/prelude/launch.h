@@ -28,6 +28,9 @@ constexpr int warpSize = 32;
 // The linker defines these if any variable is __shared__.
 extern "C" __attribute__((weak, visibility("hidden"))) char __start_sim_shared[], __stop_sim_shared[];
 
+// The compiler makes each `extern __shared__` array a name for this.
+alignas(64) char sim_dynamic_shared[(96 << 10) + 1] asm("sim_dynamic_shared");
+
 namespace sim {
 
 static void* trap_exit[5];
@@ -117,7 +120,7 @@ struct Parameter {
 };
 
 struct Entry {
-    bool (*run)(const dim3*, const dim3*, void**);
+    bool (*run)(const dim3*, const dim3*, size_t, void**);
     size_t parameter_count;
     const Parameter* parameters;
 };
@@ -148,8 +151,9 @@ struct Kernel<kernel, barriers, void (*)(Args...)> {
         yield(finished);
     }
 
-    __attribute__((noipa)) static void run_grid() {
-        for_each_index(blockIdx, gridDim, [] {
+    __attribute__((noipa)) static void run_grid(size_t dynamic) {
+        for_each_index(blockIdx, gridDim, [=] {
+            __builtin_memset(sim_dynamic_shared, 0xA5, dynamic);
             if (size_t shared = __stop_sim_shared - __start_sim_shared)
                 __builtin_memset(__start_sim_shared, 0xA5, shared);
             if constexpr (barriers)
@@ -159,11 +163,13 @@ struct Kernel<kernel, barriers, void (*)(Args...)> {
         });
     }
 
-    static bool run(const dim3* grid, const dim3* block, void** arguments) {
+    static bool run(const dim3* grid, const dim3* block, size_t dynamic, void** arguments) {
         gridDim = *grid, blockDim = *block, values = arguments;
         if (__builtin_setjmp(trap_exit)) return false;
-        run_grid();
-        return true;
+        // A write just past the dynamic shared memory is a fault.
+        sim_dynamic_shared[dynamic] = 0x5A;
+        run_grid(dynamic);
+        return sim_dynamic_shared[dynamic] == 0x5A;
     }
 
     static constexpr Parameter parameters[] = {{sizeof(Args), alignof(Args), target_alignment<Args>}..., {}};

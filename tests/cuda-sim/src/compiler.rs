@@ -26,7 +26,9 @@ const END_OF_PRELUDE: &str = "struct sim_end_of_prelude;";
 const BARRIERS: [&str; 6] = ["__syncthreads", "__syncwarp", "__shfl", "__ballot", "__any", "__all"];
 /// NVRTC has no standard headers either.
 const LANGUAGE: &str = "-x c++ -std=c++17 -nostdinc -w";
-const BUILD: &str = "-O2 -pipe -shared -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti \
+/// With its analysis of ranges on, g++ 12 miscompiles `t[x]` for an `int` after `(u64)x < 12 && (u64)x + 1 < 12`.
+const BUILD: &str = "-O2 -fno-tree-vrp \
+    -pipe -shared -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti \
     -fno-builtin -fno-math-errno -fno-strict-aliasing -fno-threadsafe-statics -fcf-protection=none \
     -mno-red-zone -nodefaultlibs -Wl,--no-undefined,-Bsymbolic -lm -lc -lgcc";
 
@@ -67,6 +69,7 @@ pub(crate) fn compile(name: &str, source: &str, defines: &[String]) -> Result<St
     (PRELUDE, LANGUAGE, BUILD, source, defines).hash(&mut hasher);
     let library = cache().join(format!("{:016x}.so", hasher.finish()));
     if !library.exists() {
+        let source = with_dynamic_shared(source);
         let unit = format!("{PRELUDE}\n{END_OF_PRELUDE}\n#line 1 {name:?}\n{source}\n");
         let mut unit = gxx(&unit, |command| command.arg("-E").args(defines))?;
         unit += &entries(unit.split_once(END_OF_PRELUDE).map_or("", |(_, source)| source));
@@ -78,6 +81,14 @@ pub(crate) fn compile(name: &str, source: &str, defines: &[String]) -> Result<St
         .map_err(|error| error.to_string())?;
     }
     Ok(library.to_string_lossy().into())
+}
+
+fn with_dynamic_shared(source: &str) -> String {
+    let mut parts = source.split("extern __shared__");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |all, part| {
+        all + "extern" + &part.replacen(';', " asm(\"sim_dynamic_shared\");", 1)
+    })
 }
 
 /// Defines an entry for each kernel in preprocessed source. Templates have no name to find them by.

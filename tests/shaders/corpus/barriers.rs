@@ -51,7 +51,7 @@ fn uniform_load() -> Case {
         }";
     let expected: Vec<u32> =
         (0..32).map(|n| if n / 8 == 2 { 9 } else { (n + n / 8) % 8 }).collect();
-    Case::new("uniform_load", source, 32).update(&[9_u32; 32], exactly(&expected))
+    Case::new("uniform_load", source, 32).update(&[9_u32; 32], exactly(&expected)).in_range()
 }
 
 fn storage_barrier() -> Case {
@@ -64,7 +64,7 @@ fn storage_barrier() -> Case {
         }";
     let x = numbers(16, 1000);
     let reversed: Vec<_> = x.iter().rev().copied().collect();
-    Case::new("storage_barrier", source, 16).update(&x, exactly(&reversed))
+    Case::new("storage_barrier", source, 16).update(&x, exactly(&reversed)).in_range()
 }
 
 /// WGSL forbids this, but naga accepts it and people write it.

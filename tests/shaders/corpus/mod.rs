@@ -5,9 +5,11 @@ mod atomics;
 mod barriers;
 mod bounds;
 mod floats;
+mod halves;
 mod integers;
 mod language;
 mod layout;
+mod subgroups;
 mod wide;
 
 use crate::case::Case;
@@ -19,9 +21,11 @@ pub(crate) fn all() -> Vec<Case> {
         barriers::cases,
         bounds::cases,
         floats::cases,
+        halves::cases,
         integers::cases,
         language::cases,
         layout::cases,
+        subgroups::cases,
         wide::cases,
     ];
     subjects.into_iter().flat_map(|cases| cases()).collect()

@@ -1,11 +1,12 @@
 //! Seeded random shaders. wgpu runs each, and its results are what the translations must give.
 
 mod expressions;
+mod loops;
 mod statements;
 
 use polydev::Context;
 
-use crate::case::{Case, Word};
+use crate::case::{Case, Word, exactly};
 
 /// How many seeds to try, where a longer search than the usual one is wanted.
 const SEEDS: &str = "POLYDEV_TEST_SEEDS";
@@ -25,11 +26,30 @@ struct Sample {
     outputs: Vec<(String, Comparison)>,
 }
 
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var(SEEDS).map_or(3, |count| count.parse().expect("a number of seeds"))
+}
+
+/// Checks a translation, which moves checks out of loops, against the host, which checks each access.
+pub(crate) fn compare_loops(host: &Context, device: &Context) {
+    for seed in seeds() {
+        let (source, parameters) = loops::sample(seed);
+        let case = |expected| {
+            let case = Case::new(&format!("loops_{seed}"), &source, loops::INVOCATIONS);
+            case.input(&parameters).input(&Vec::from_iter(1..=loops::LENGTH)).output(expected)
+        };
+        let unknown = vec![Word::Bits(0); loops::INVOCATIONS * loops::LOOPS];
+        let case = case(exactly(&case(unknown).run(host).unwrap().remove(2)));
+        let translated = case.shader().translate(polydev_wgsl::Dialect::OpenClC).unwrap().source;
+        assert!(translated.matches("} else {").count() > loops::LOOPS / 2, "{translated}");
+        case.check(device).unwrap_or_else(|fault| panic!("{fault}\n{source}"));
+    }
+}
+
 /// Checks `device` against `wgpu` on random expressions and random control flow.
 pub(crate) fn compare(wgpu: &Context, device: &Context) {
-    let seeds = std::env::var(SEEDS).map_or(3, |count| count.parse().expect("a number of seeds"));
     let mut faults = Vec::new();
-    for seed in 0..seeds {
+    for seed in seeds() {
         for (kind, sample) in
             [("expressions", expressions::sample(seed)), ("statements", statements::sample(seed))]
         {

@@ -34,6 +34,8 @@ pub fn open(spec: &str, settings: &[(&str, &str)]) -> Option<Context> {
         return None;
     }
     let mut config = Config::default().with_device(spec);
+    // Each test compiles its own kernels.
+    config.options.cache_dir = polydev::CacheDir::Off;
     for (key, value) in settings {
         config.set(key, value).unwrap();
     }

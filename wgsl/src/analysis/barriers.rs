@@ -1,10 +1,12 @@
 //! Where the barriers are, and whether they call for lockstep (see `writer/lockstep.rs`).
+//!
+//! A subgroup operation counts as a barrier, since C also needs every invocation to reach it.
 
 use std::collections::HashMap;
 
 use naga::{Function, Handle, Module, Statement};
 
-use super::{children, contains, uniformity};
+use super::{children, contains, is_subgroup_operation, uniformity};
 use crate::Dialect;
 
 /// An OpenCL driver for CPUs copies the rest of a kernel at each branch that can bypass a barrier,
@@ -47,7 +49,7 @@ impl Barriers {
         contains(statement, &|inner| match *inner {
             Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. } => true,
             Statement::Call { function, .. } => self.in_function(function),
-            _ => false,
+            _ => is_subgroup_operation(inner),
         })
     }
 

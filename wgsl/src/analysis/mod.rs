@@ -1,6 +1,7 @@
 //! Questions about a shader that decide how it is written. Nothing here produces C.
 
 pub(crate) mod barriers;
+pub(crate) mod counters;
 pub(crate) mod depth;
 pub(crate) mod stack;
 pub(crate) mod support;
@@ -32,7 +33,7 @@ pub(crate) fn children(statement: &Statement) -> Vec<&Block> {
 }
 
 /// Whether `test` holds for a statement or for any statement inside it.
-fn contains(statement: &Statement, test: &impl Fn(&Statement) -> bool) -> bool {
+pub(crate) fn contains(statement: &Statement, test: &impl Fn(&Statement) -> bool) -> bool {
     test(statement) || children(statement).into_iter().flatten().any(|inner| contains(inner, test))
 }
 
@@ -43,4 +44,14 @@ pub(crate) fn may_continue(statement: &Statement) -> bool {
         Statement::Loop { .. } => false,
         _ => children(statement).into_iter().flatten().any(may_continue),
     }
+}
+
+/// Whether a statement passes values between the invocations of a subgroup.
+pub(crate) fn is_subgroup_operation(statement: &Statement) -> bool {
+    matches!(
+        statement,
+        Statement::SubgroupBallot { .. }
+            | Statement::SubgroupGather { .. }
+            | Statement::SubgroupCollectiveOperation { .. }
+    )
 }

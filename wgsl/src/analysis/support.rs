@@ -1,26 +1,19 @@
 //! Finds what cannot be translated, so that the writer never meets it.
 
-use naga::{
-    Barrier, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Scalar, Span,
-    Statement, Type, TypeInner,
-};
+use naga::{Barrier, Block, Expression, Handle, Module, Scalar, Span, Statement, Type, TypeInner};
 
-use super::{children, functions};
+use super::{children, functions, is_subgroup_operation};
 use crate::{Error, Shader};
 
 /// A feature's name, and where it is used.
 type Refusal = (String, Span);
 
-/// Refuses the first thing in `shader` that has no translation.
-pub(crate) fn check(shader: &Shader) -> Result<(), Error> {
+/// Refuses the first thing in `shader` that cannot be `used` as that says.
+pub(crate) fn check(shader: &Shader, used: &str) -> Result<(), Error> {
     let checker = Checker { module: &shader.module, source: &shader.source };
-    checker.all(shader).map_err(|(what, span)| {
-        Error::at(
-            format!("{what} cannot be translated to CUDA C or OpenCL C"),
-            span,
-            &shader.source,
-        )
-    })
+    checker
+        .all(shader)
+        .map_err(|(what, span)| Error::at(format!("{what} cannot be {used}"), span, &shader.source))
 }
 
 struct Checker<'a> {
@@ -41,7 +34,7 @@ impl Checker<'_> {
                 self.type_inner(info[handle].ty.inner_with(&self.module.types), span)?;
             }
         }
-        self.inputs(&self.module.entry_points[0].function)
+        Ok(())
     }
 
     fn variables(&self) -> Result<(), Refusal> {
@@ -85,8 +78,8 @@ impl Checker<'_> {
     fn block(&self, block: &Block) -> Result<(), Refusal> {
         for (statement, &span) in block.span_iter() {
             match statement {
-                Statement::ControlBarrier(barrier)
-                    if (Barrier::STORAGE | Barrier::WORK_GROUP).contains(*barrier) => {}
+                Statement::ControlBarrier(barrier) if !barrier.contains(Barrier::TEXTURE) => {}
+                _ if is_subgroup_operation(statement) => {}
                 Statement::Emit(_)
                 | Statement::Block(_)
                 | Statement::If { .. }
@@ -102,28 +95,6 @@ impl Checker<'_> {
                 _ => return Err(self.called_at(span)),
             }
             children(statement).into_iter().try_for_each(|inner| self.block(inner))?;
-        }
-        Ok(())
-    }
-
-    fn inputs(&self, entry: &Function) -> Result<(), Refusal> {
-        let members = self.module.types.iter().flat_map(|(_, ty)| match &ty.inner {
-            TypeInner::Struct { members, .. } => members.as_slice(),
-            _ => &[],
-        });
-        let of_arguments = entry.arguments.iter().map(|argument| &argument.binding);
-        for binding in of_arguments.chain(members.map(|member| &member.binding)) {
-            let name = match binding {
-                Some(Binding::BuiltIn(BuiltIn::NumSubgroups)) => "num_subgroups",
-                Some(Binding::BuiltIn(BuiltIn::SubgroupId)) => "subgroup_id",
-                Some(Binding::BuiltIn(BuiltIn::SubgroupSize)) => "subgroup_size",
-                Some(Binding::BuiltIn(BuiltIn::SubgroupInvocationId)) => "subgroup_invocation_id",
-                _ => continue,
-            };
-            // naga keeps no span for an attribute.
-            let start = self.source.find(&format!("({name}")).or_else(|| self.source.find(name));
-            let span = start.map(|start| Span::from(start..start + name.len()));
-            return Err((format!("`@builtin({name})`"), span.unwrap_or_default()));
         }
         Ok(())
     }
@@ -163,6 +134,8 @@ fn is_supported(expression: &Expression) -> bool {
             | Expression::CallResult(_)
             | Expression::AtomicResult { .. }
             | Expression::WorkGroupUniformLoadResult { .. }
+            | Expression::SubgroupBallotResult
+            | Expression::SubgroupOperationResult { .. }
             | Expression::ArrayLength(_)
     )
 }

@@ -17,7 +17,7 @@ pub(crate) fn needs_guard(
     body: &Block,
     continuing: &Block,
 ) -> bool {
-    let counted = Loop { module, function, body, continuing }.counts_to_its_end();
+    let counted = Loop { function, body, continuing }.counts_to_its_end(module);
     !waits_on_every_turn(body) && counted != Some(true)
 }
 
@@ -28,10 +28,11 @@ pub(super) fn counter(
     body: &Block,
     continuing: &Block,
 ) -> Option<(Handle<LocalVariable>, i64, i64)> {
-    let it = Loop { module, function, body, continuing };
-    let (test, update) = it.counts_to_its_end()?.then(|| it.test().zip(it.update()))??;
-    let end = test.operand? + i64::from(test.op == BinaryOperator::LessEqual);
-    (update.op == BinaryOperator::Add).then_some((test.variable, end, update.operand?))
+    let it = Loop { function, body, continuing };
+    let (test, update) = it.counts_to_its_end(module)?.then(|| it.test_and_update())??;
+    let constant = |it: &Operation| integer(module, function, it.operand);
+    let end = constant(&test)? + i64::from(test.op == BinaryOperator::LessEqual);
+    (update.op == BinaryOperator::Add).then_some((test.variable, end, constant(&update)?))
 }
 
 /// The value of an integer literal or constant.
@@ -64,29 +65,33 @@ fn waits_on_every_turn(body: &Block) -> bool {
     false
 }
 
-struct Loop<'a> {
-    module: &'a Module,
-    function: &'a Function,
-    body: &'a Block,
-    continuing: &'a Block,
+pub(super) struct Loop<'a> {
+    pub(super) function: &'a Function,
+    pub(super) body: &'a Block,
+    pub(super) continuing: &'a Block,
 }
 
 /// `variable op operand`, where the variable is read afresh on each turn.
-struct Operation {
-    variable: Handle<LocalVariable>,
-    op: BinaryOperator,
-    operand: Option<i64>,
+pub(super) struct Operation {
+    pub(super) variable: Handle<LocalVariable>,
+    pub(super) op: BinaryOperator,
+    pub(super) operand: Handle<Expression>,
 }
 
 impl Loop<'_> {
-    /// Recognises `for (; i < n; i += step)` and its mirror image, where `i` cannot wrap.
-    fn counts_to_its_end(&self) -> Option<bool> {
+    /// The loop's test and update, if they are of one variable that nothing else in it changes.
+    pub(super) fn test_and_update(&self) -> Option<(Operation, Operation)> {
         let (test, update) = (self.test()?, self.update()?);
-        if test.variable != update.variable || self.body_may_change(test.variable) {
-            return None;
-        }
-        let step = update.operand.filter(|&step| step > 0)?;
-        Some(match (test.op, update.op, test.operand) {
+        (test.variable == update.variable && !self.body_may_change(test.variable))
+            .then_some((test, update))
+    }
+
+    /// Recognises `for (; i < n; i += step)` and its mirror image, where `i` cannot wrap.
+    fn counts_to_its_end(&self, module: &Module) -> Option<bool> {
+        let (test, update) = self.test_and_update()?;
+        let constant = |it: &Operation| integer(module, self.function, it.operand);
+        let step = constant(&update).filter(|&step| step > 0)?;
+        Some(match (test.op, update.op, constant(&test)) {
             (BinaryOperator::Less, BinaryOperator::Add, _)
             | (BinaryOperator::Greater, BinaryOperator::Subtract, _)
                 if step == 1 =>
@@ -126,8 +131,7 @@ impl Loop<'_> {
         let is_fresh = block.iter().any(|statement| {
             matches!(statement, Statement::Emit(range) if range.clone().any(|e| e == left))
         });
-        let operand = integer(self.module, self.function, right);
-        is_fresh.then_some(Operation { variable: self.local(pointer)?, op, operand })
+        is_fresh.then_some(Operation { variable: self.local(pointer)?, op, operand: right })
     }
 
     fn body_may_change(&self, variable: Handle<LocalVariable>) -> bool {

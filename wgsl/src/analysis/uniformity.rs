@@ -17,8 +17,11 @@ use super::barriers::Barriers;
 pub(super) fn may_diverge(module: &Module, barriers: &Barriers) -> bool {
     let entry = &module.entry_points[0].function;
     let varying = entry.arguments.iter().map(|argument| {
-        use BuiltIn::{NumWorkGroups, WorkGroupId};
-        !matches!(argument.binding, Some(Binding::BuiltIn(WorkGroupId | NumWorkGroups)))
+        use BuiltIn::{NumSubgroups, NumWorkGroups, SubgroupSize, WorkGroupId};
+        !matches!(
+            argument.binding,
+            Some(Binding::BuiltIn(WorkGroupId | NumWorkGroups | SubgroupSize | NumSubgroups))
+        )
     });
     let mut calls = Calls { module, barriers, known: HashMap::new() };
     calls.analyse(entry, varying.collect()).barrier_diverges
@@ -146,6 +149,12 @@ impl Walk<'_, '_> {
                 if diverged || self.varies(pointer) || self.varies(value) =>
             {
                 self.mark_variable(pointer);
+            }
+            Statement::SubgroupBallot { result, .. }
+            | Statement::SubgroupGather { result, .. }
+            | Statement::SubgroupCollectiveOperation { result, .. } => {
+                self.mark(result, true);
+                self.outcome.barrier_diverges |= diverged;
             }
             Statement::Atomic { result: Some(result), .. } => self.mark(result, true),
             Statement::Call { function, ref arguments, result } => {

@@ -39,7 +39,18 @@ impl Library<'_> {
     pub(crate) fn zero(&mut self, ty: &TypeResolution) -> String {
         match *ty.inner_with(&self.module.types) {
             TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => self.scalar_zero(scalar),
-            _ => self.dialect.struct_value(&self.resolved(ty), self.dialect.zero_braces()),
+            ref inner => {
+                let braces = self.zero_braces(Numeric::of(inner));
+                self.dialect.struct_value(&self.resolved(ty), &braces)
+            }
+        }
+    }
+
+    /// The initializer that zeroes anything but a scalar.
+    pub(super) fn zero_braces(&mut self, ty: Option<Numeric>) -> String {
+        match ty.filter(|&ty| self.is_opencl_vector(ty)) {
+            Some(ty) => self.numeric_braces(ty, &["0".into()]),
+            None => self.dialect.zero_braces().to_owned(),
         }
     }
 
@@ -80,27 +91,29 @@ impl Library<'_> {
                 self.braces(ty, parts)
             }
             Expression::ZeroValue(ty) if !matches!(types[ty].inner, TypeInner::Scalar(_)) => {
-                self.dialect.zero_braces().to_owned()
+                self.zero_braces(Numeric::of(&types[ty].inner))
             }
-            _ => match self.scalars_of(expression).as_slice() {
-                [scalar] => scalar.clone(),
-                components => format!("{{{}}}", components.join(", ")),
-            },
+            _ => {
+                let scalars = self.scalars_of(expression);
+                let mut codes: Vec<_> = scalars.iter().map(|&it| self.literal(it)).collect();
+                let ty = Numeric::vector(scalars[0].scalar(), scalars.len());
+                if ty.is_scalar() { codes.remove(0) } else { self.numeric_braces(ty, &codes) }
+            }
         }
     }
 
     /// The scalars of a constant scalar or vector, which may be built from shorter vectors.
-    fn scalars_of(&mut self, expression: Handle<Expression>) -> Vec<String> {
+    fn scalars_of(&self, expression: Handle<Expression>) -> Vec<Literal> {
         match self.module.global_expressions[expression] {
-            Expression::Literal(literal) => vec![self.literal(literal)],
+            Expression::Literal(literal) => vec![literal],
             Expression::Constant(constant) => self.scalars_of(self.module.constants[constant].init),
-            Expression::Splat { size, value } => vec![self.initializer(value); size as usize],
+            Expression::Splat { size, value } => self.scalars_of(value).repeat(size as usize),
             Expression::Compose { ref components, .. } => {
                 components.iter().flat_map(|&part| self.scalars_of(part)).collect()
             }
             Expression::ZeroValue(ty) => {
                 let ty = Numeric::of(&self.module.types[ty].inner).expect("a scalar or a vector");
-                vec![self.scalar_zero(ty.scalar); ty.rows]
+                Literal::zero(ty.scalar).as_slice().repeat(ty.rows)
             }
             ref other => unreachable!("naga evaluates {other:?} at module scope"),
         }

@@ -108,7 +108,8 @@ impl Library<'_> {
         let across = Value::new(format!("c * cosine + {root}"), ratio.ty);
         let across = self.apply(Multiply, &[&across, normal]);
         let refracted = self.apply(Subtract, &[&along, &across]).code;
-        let zero = self.dialect.struct_value(&incident.ty.name(), self.dialect.zero_braces());
+        let zero =
+            self.dialect.struct_value(&incident.ty.name(), &self.zero_braces(Some(incident.ty)));
         format!(
             "{scalar} cosine = {cosine};\n{scalar} k = 1 - c * c * (1 - cosine * cosine);\n\
              return k < 0 ? {zero} : {refracted};"

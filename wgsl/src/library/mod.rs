@@ -1,17 +1,20 @@
 //! The types and helper functions of a translation, each defined when it is first asked for.
 //!
-//! Both dialects get the same plain structs for vectors, matrices and arrays. OpenCL's own vectors
-//! would not do: its `float3` has 16 bytes where WGSL's has 12.
+//! A vector of two or four numbers is the dialect's own. Other vectors, matrices and arrays are plain
+//! structs, since OpenCL's `float3` has 16 bytes where WGSL's has 12.
 
 mod atomics;
 mod bits;
 mod constants;
 mod geometry;
+mod invocation;
 mod numbers;
 mod operations;
 mod packing;
 mod scalars;
+mod subgroups;
 mod types;
+mod vectors;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
@@ -19,16 +22,21 @@ use std::fmt::Write;
 use naga::{Constant, Handle, Module, Type};
 
 pub(crate) use atomics::AtomicOp;
+pub(crate) use invocation::AXES;
 pub(crate) use numbers::{Numeric, Value};
 pub(crate) use operations::Op;
+pub use packing::{Encoding, Packing};
 
-use crate::Dialect;
 use crate::syntax::Names;
+use crate::{Dialect, Shader, Target};
 
 /// The definitions that the code written so far relies on.
 pub(crate) struct Library<'a> {
     module: &'a Module,
     pub(crate) dialect: Dialect,
+    workgroup_size: [u32; 3],
+    /// Where it is known.
+    subgroup_size: Option<u32>,
     struct_names: HashMap<Handle<Type>, String>,
     constant_names: HashMap<Handle<Constant>, String>,
     defined: HashSet<String>,
@@ -45,13 +53,25 @@ enum Section {
 }
 
 impl<'a> Library<'a> {
-    pub(crate) fn new(module: &'a Module, dialect: Dialect, names: &mut Names) -> Self {
+    pub(crate) fn new(shader: &'a Shader, target: Target, names: &mut Names) -> Self {
+        let (module, dialect, workgroup_size) =
+            (&shader.module, target.dialect, shader.workgroup_size());
+        let subgroup_size = dialect.pick(Some(subgroups::WARP), target.subgroup_size);
         let structs = module.types.iter().filter(|(_, ty)| types::is_struct(ty));
         let struct_names = structs.map(|(h, ty)| (h, names.fresh(ty.name.as_deref()))).collect();
         let constant_names =
             module.constants.iter().map(|(h, c)| (h, names.fresh(c.name.as_deref()))).collect();
         let (defined, sections) = Default::default();
-        Self { module, dialect, struct_names, constant_names, defined, sections }
+        Self {
+            module,
+            dialect,
+            workgroup_size,
+            subgroup_size,
+            struct_names,
+            constant_names,
+            defined,
+            sections,
+        }
     }
 
     /// All definitions, as C.

@@ -128,16 +128,18 @@ pub(super) fn element_braces(elements: &[String], are_vec3: bool) -> String {
     }
 }
 
-/// The initializer of a vector or a matrix.
-pub(super) fn numeric_braces(ty: Numeric, parts: &[String]) -> String {
-    if ty.is_matrix() {
-        element_braces(parts, ty.part().is_vec3())
-    } else {
-        format!("{{{}}}", parts.join(", "))
-    }
-}
-
 impl Library<'_> {
+    /// The initializer of a vector or a matrix.
+    pub(super) fn numeric_braces(&mut self, ty: Numeric, parts: &[String]) -> String {
+        if ty.is_matrix() {
+            element_braces(parts, ty.part().is_vec3())
+        } else if self.is_opencl_vector(ty) {
+            format!("(({})({}))", self.numeric(ty), parts.join(", "))
+        } else {
+            format!("{{{}}}", parts.join(", "))
+        }
+    }
+
     /// Defines a numeric type, and gives its name.
     pub(crate) fn numeric(&mut self, ty: impl Into<Numeric>) -> String {
         let ty = ty.into();
@@ -150,7 +152,7 @@ impl Library<'_> {
                 _ if ty.is_matrix() => {
                     format!("struct {{ {} e[{}]; }}", library.slot(ty.part()), ty.columns)
                 }
-                _ => library.vector_struct(ty),
+                _ => library.c_vector(ty),
             };
             format!("typedef {definition} {name};")
         })
@@ -171,7 +173,7 @@ impl Library<'_> {
     pub(crate) fn assemble(&mut self, ty: Numeric, parts: &[Value]) -> Value {
         let parts: Vec<_> = parts.iter().map(|part| part.code.clone()).collect();
         let name = self.numeric(ty);
-        Value::new(self.dialect.struct_value(&name, &numeric_braces(ty, &parts)), ty)
+        Value::new(self.dialect.struct_value(&name, &self.numeric_braces(ty, &parts)), ty)
     }
 
     /// The unsigned integer type as wide as `scalar`.
@@ -195,9 +197,11 @@ impl Library<'_> {
         }
     }
 
-    fn vector_struct(&mut self, ty: Numeric) -> String {
+    fn c_vector(&mut self, ty: Numeric) -> String {
         let fields = format!("{} {};", self.numeric(ty.scalar), COMPONENTS[..ty.rows].join(", "));
-        if ty.is_vec3() {
+        if let Some(name) = self.own_vector(ty) {
+            return name;
+        } else if ty.is_vec3() {
             return format!("struct {{ {fields} }}");
         }
         // With its alignment known, a GPU moves the vector in one access of up to 16 bytes.

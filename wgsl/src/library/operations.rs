@@ -81,7 +81,8 @@ impl Library<'_> {
             _ if first.ty.scalar == Scalar::F16 => return self.in_f32(op, args),
             _ => {}
         }
-        if let Some(value) = self.geometry(op, args).or_else(|| self.packing(op, args)) {
+        let whole = self.on_vectors(op, args).or_else(|| self.geometry(op, args));
+        if let Some(value) = whole.or_else(|| self.packing(op, args)) {
             return value;
         }
 

@@ -147,7 +147,7 @@ impl Library<'_> {
 }
 
 /// The function of C that does the same.
-fn c_name(function: M) -> String {
+pub(super) fn c_name(function: M) -> String {
     match function {
         M::Abs => "fabs".into(),
         M::Min => "fmin".into(),
@@ -159,7 +159,7 @@ fn c_name(function: M) -> String {
     }
 }
 
-fn symbol(op: B, scalar: Scalar) -> &'static str {
+pub(super) fn symbol(op: B, scalar: Scalar) -> &'static str {
     // The bitwise operators would turn a `bool` into an `int`.
     let is_bool = scalar == Scalar::BOOL;
     match op {

@@ -3,7 +3,7 @@
 use naga::proc::{IndexableLength, TypeResolution};
 use naga::{AddressSpace, Handle, Scalar, StorageAccess, Type, TypeInner};
 
-use super::numbers::{element, element_braces, numeric_braces};
+use super::numbers::{element, element_braces};
 use super::{Library, Numeric, Section, Value};
 use crate::syntax::{Names, address, member};
 
@@ -98,10 +98,10 @@ impl Library<'_> {
     }
 
     /// The initializer of a value of `ty`, from those of its members, elements or components.
-    pub(crate) fn braces(&self, ty: Handle<Type>, parts: Vec<String>) -> String {
+    pub(crate) fn braces(&mut self, ty: Handle<Type>, parts: Vec<String>) -> String {
         let inner = &self.module.types[ty].inner;
         match (inner, Numeric::of(inner)) {
-            (_, Some(numeric)) => numeric_braces(numeric, &parts),
+            (_, Some(numeric)) => self.numeric_braces(numeric, &parts),
             (TypeInner::Array { .. }, _) => element_braces(&parts, self.holds_vec3(inner)),
             _ => {
                 let mut parts = parts.into_iter();

@@ -45,10 +45,11 @@ impl Body<'_, '_> {
         let keep = self.library.dialect == Dialect::OpenClC
             && self.program.barriers.exist
             && integer(self.module, self.function, index).is_none();
-        match self.ceiling(index, DEPTH) {
-            Some(Ceiling::Known(ceiling)) if !keep && ceiling < length => None,
-            _ => Some(format!("{code} < {length}u")),
-        }
+        (keep || !self.is_always_below(index, length)).then(|| format!("{code} < {length}u"))
+    }
+
+    pub(super) fn is_always_below(&mut self, index: Handle<Expression>, length: u32) -> bool {
+        matches!(self.ceiling(index, DEPTH), Some(Ceiling::Known(ceiling)) if ceiling < length)
     }
 
     /// The same for a buffer's `length`.
@@ -114,6 +115,19 @@ impl Body<'_, '_> {
                     _ => None,
                 }
             }
+            Expression::Load { .. } if let Some(&counter) = self.counters.get(&value) => {
+                let constant = |it| integer(self.module, self.function, it);
+                let Some(Ceiling::Known(end)) = self.ceiling(counter.end, depth) else {
+                    return None;
+                };
+                let last = end.checked_sub((!counter.is_inclusive).into())?;
+                let stays_natural = || {
+                    let (start, step) = (constant(counter.start?)?, constant(counter.step)?);
+                    (start >= 0 && (0..=i64::from(i32::MAX) - i64::from(last)).contains(&step))
+                        .then_some(())
+                };
+                (unsigned || stays_natural().is_some()).then_some(Ceiling::Known(last))
+            }
             Expression::Load { pointer } if self.is_part_of_uniform(pointer) => {
                 Some(Ceiling::Computed(format!("(u32){}", self.place(pointer).lvalue)))
             }
@@ -135,7 +149,9 @@ impl Body<'_, '_> {
     }
 
     fn ceiling_of_input(&self, value: Handle<Expression>) -> Option<Ceiling> {
-        if self.built_in(value) == Some(BuiltIn::LocalInvocationIndex) {
+        use BuiltIn::{LocalInvocationIndex, SubgroupId, SubgroupInvocationId};
+        if let Some(LocalInvocationIndex | SubgroupId | SubgroupInvocationId) = self.built_in(value)
+        {
             return u32::try_from(self.program.shader.invocations() - 1).ok().map(Ceiling::Known);
         }
         let Expression::AccessIndex { base, index } = self.function.expressions[value] else {

@@ -34,7 +34,7 @@ impl Body<'_, '_> {
             }
             Statement::Switch { selector, ref cases } => self.switch(selector, cases),
             Statement::Loop { ref body, ref continuing, break_if } => {
-                self.repeat(body, continuing, break_if);
+                self.with_checks_hoisted(statement, |this| this.repeat(body, continuing, break_if));
             }
             Statement::Break => self.jump("break;", self.enclosing.last().map(|e| e.on_break)),
             Statement::Continue => {
@@ -121,7 +121,8 @@ impl Body<'_, '_> {
     }
 
     fn repeat(&mut self, body: &Block, continuing: &Block, break_if: Option<Handle<Expression>>) {
-        self.effect(if needs_guard(self.module, self.function, body, continuing) {
+        let checked = self.program.target.checked;
+        self.effect(if checked && needs_guard(self.module, self.function, body, continuing) {
             "for (u64 turns_left = ~(u64)0; turns_left != 0; turns_left--) {"
         } else {
             "for (;;) {"

@@ -1,9 +1,8 @@
 //! Expressions, and when they get a variable.
 
-use naga::proc::TypeResolution;
 use naga::{
-    AddressSpace, Expression, Handle, MathFunction, RelationalFunction, Scalar, ScalarKind,
-    StorageAccess, Type, TypeInner,
+    AddressSpace, Expression, Handle, MathFunction, RelationalFunction, Scalar, ScalarKind, Type,
+    TypeInner,
 };
 
 use super::Body;
@@ -17,6 +16,8 @@ impl Body<'_, '_> {
     /// Evaluates an expression at the point that naga chose for it.
     pub(super) fn emit(&mut self, expression: Handle<Expression>) {
         if self.is_pointer(expression) {
+            // A loop may be written twice.
+            self.places.remove(&expression);
             let place = self.place(expression);
             self.places.insert(expression, place);
             return;
@@ -75,10 +76,10 @@ impl Body<'_, '_> {
         match self.function.expressions[expression] {
             Expression::AccessIndex { base, .. } => !self.pending.contains(&base),
             Expression::ArrayLength(_) => true,
-            Expression::Load { pointer } => matches!(
-                self.type_of(pointer).pointer_space(),
-                Some(AddressSpace::Uniform | AddressSpace::Storage { access: StorageAccess::LOAD })
-            ),
+            // A read-only buffer may overlap one that is written, and so can change.
+            Expression::Load { pointer } => {
+                self.type_of(pointer).pointer_space() == Some(AddressSpace::Uniform)
+            }
             _ => false,
         }
     }
@@ -99,7 +100,7 @@ impl Body<'_, '_> {
         Value::new(self.inner(expression), self.numeric_type(expression))
     }
 
-    fn settled_number(&mut self, expression: Handle<Expression>) -> Value {
+    pub(super) fn settled_number(&mut self, expression: Handle<Expression>) -> Value {
         Value::new(self.settled(expression), self.numeric_type(expression))
     }
 
@@ -129,7 +130,7 @@ impl Body<'_, '_> {
                 let code = self.inner(base);
                 self.library.part(&code, self.type_of(base), index)
             }
-            Expression::Access { base, index } => self.index_value(base, index, ty),
+            Expression::Access { base, index } => self.index_value(expression, base, index),
             Expression::Load { pointer } => self.load(pointer, ty),
             Expression::ArrayLength(array) => self.tail_of(array).length.clone(),
             Expression::Unary { op, expr } => self.apply(Op::Unary(op), &[expr]),
@@ -193,12 +194,12 @@ impl Body<'_, '_> {
     /// Indexes a value, as opposed to memory.
     fn index_value(
         &mut self,
+        access: Handle<Expression>,
         base: Handle<Expression>,
         index: Handle<Expression>,
-        result: &TypeResolution,
     ) -> String {
-        let (ty, zero) = (self.type_of(base), self.library.zero(result));
-        let (index, check) = self.checked_index(index, base, ty);
+        let (ty, zero) = (self.type_of(base), self.library.zero(&self.info[access].ty));
+        let (index, check) = self.checked_index(access, index, base, ty);
         if let TypeInner::Vector { .. } = ty {
             let parts = self.settled_number(base).parts().into_iter().enumerate();
             let choices = parts.map(|(n, part)| format!("{index} == {n}u ? {} : ", part.code));

@@ -6,9 +6,7 @@ use naga::{AddressSpace, Barrier, Binding, BuiltIn, Handle, Scalar, Type, TypeIn
 use super::Body;
 use super::globals::Global;
 use crate::Dialect;
-use crate::library::Value;
-
-const AXES: [&str; 3] = ["x", "y", "z"];
+use crate::library::{AXES, Value};
 
 impl Body<'_, '_> {
     /// Writes the entry point, with the parameters that [`crate::Translation`] describes.
@@ -17,6 +15,11 @@ impl Body<'_, '_> {
         if self.library.dialect == Dialect::CudaC {
             self.line("typedef struct { u32 s0, s1, s2, s3, s4, s5, s6, s7; } uint8;");
             self.line("");
+        }
+        let subgroup_size =
+            self.program.target.subgroup_size.filter(|_| self.program.shader.needs().subgroups);
+        if let (Dialect::OpenClC, Some(size)) = (self.library.dialect, subgroup_size) {
+            self.line(format!("__attribute__((intel_reqd_sub_group_size({size})))"));
         }
         self.line(self.library.dialect.pick(
             format!("extern \"C\" __global__ void __launch_bounds__({invocations}) {name}("),
@@ -93,8 +96,8 @@ impl Body<'_, '_> {
             }
         }
 
-        if !shared.is_empty() {
-            let index = self.local_index();
+        if !shared.is_empty() && program.target.checked {
+            let index = self.library.local_index();
             self.line(format!("const u32 invocation = {index};"));
             for (name, ty) in shared {
                 self.zero_together(name, ty, 1);
@@ -179,7 +182,9 @@ impl Body<'_, '_> {
             unreachable!("a compute shader has only built-in inputs")
         };
         if input == BuiltIn::LocalInvocationIndex {
-            return self.local_index();
+            return self.library.local_index();
+        } else if let Some(code) = self.library.subgroup_input(input) {
+            return code;
         }
         let parts = [0, 1, 2].map(|axis| self.input_component(input, axis));
         format!("{{\n{},\n}}", parts.join(",\n"))
@@ -188,11 +193,13 @@ impl Body<'_, '_> {
     pub(super) fn input_component(&self, input: BuiltIn, axis: usize) -> String {
         let (group, size) = (self.group_id(axis), self.size()[axis]);
         match input {
-            BuiltIn::LocalInvocationId => self.local_id(axis),
+            BuiltIn::LocalInvocationId => self.library.local_id(axis),
             BuiltIn::WorkGroupId => group,
             BuiltIn::NumWorkGroups => format!("grid.s{}", 4 + axis),
             BuiltIn::GlobalInvocationId if size == 1 => group,
-            BuiltIn::GlobalInvocationId => format!("({group}) * {size}u + {}", self.local_id(axis)),
+            BuiltIn::GlobalInvocationId => {
+                format!("({group}) * {size}u + {}", self.library.local_id(axis))
+            }
             other => unreachable!("{other:?} is refused before translation"),
         }
     }
@@ -202,26 +209,5 @@ impl Body<'_, '_> {
         let in_launch = (self.library.dialect)
             .pick(format!("blockIdx.{name}"), format!("(u32)get_group_id({axis})"));
         format!("grid.s{axis} + {in_launch}")
-    }
-
-    fn local_id(&self, axis: usize) -> String {
-        if self.size()[axis] == 1 {
-            return "0u".into();
-        }
-        (self.library.dialect)
-            .pick(format!("threadIdx.{}", AXES[axis]), format!("(u32)get_local_id({axis})"))
-    }
-
-    fn local_index(&self) -> String {
-        let size = self.size();
-        let mut terms = vec![self.local_id(0)];
-        for axis in [1, 2].into_iter().filter(|&axis| size[axis] > 1) {
-            terms.push(format!(
-                "{} * {}u",
-                self.local_id(axis),
-                size[..axis].iter().product::<u32>()
-            ));
-        }
-        terms.join(" + ")
     }
 }

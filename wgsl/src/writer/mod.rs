@@ -4,12 +4,15 @@ mod ceiling;
 mod control;
 mod expression;
 mod globals;
+mod hoist;
+mod interval;
 mod kernel;
 mod lockstep;
 mod place;
 mod statement;
+mod subgroup;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use naga::proc::TypeResolution;
 use naga::valid::FunctionInfo;
@@ -20,21 +23,24 @@ use self::globals::Globals;
 use self::lockstep::Mode;
 use self::place::Place;
 use crate::analysis::barriers::Barriers;
+use crate::analysis::counters::{self, Counters};
 use crate::analysis::{stack, support};
 use crate::library::Library;
 use crate::syntax::{Names, indent};
-use crate::{Dialect, Error, Shader, Translation};
+use crate::{Error, Shader, Target, Translation};
 
-pub(crate) fn translate(shader: &Shader, dialect: Dialect) -> Result<Translation, Error> {
-    support::check(shader)?;
+pub(crate) fn translate(shader: &Shader, target: Target) -> Result<Translation, Error> {
+    let dialect = target.dialect;
+    support::check(shader, "translated to CUDA C or OpenCL C")?;
     stack::check(shader, dialect)?;
 
     let module = &shader.module;
     let mut names = Names::default();
     let entry_point = names.fresh(Some(shader.entry_point()));
-    let mut library = Library::new(module, dialect, &mut names);
+    let mut library = Library::new(shader, target, &mut names);
     let program = Program {
         shader,
+        target,
         globals: Globals::new(shader, &mut names),
         functions: module.functions.iter().map(|(_, f)| names.fresh(f.name.as_deref())).collect(),
         barriers: Barriers::of(module, dialect),
@@ -57,6 +63,7 @@ pub(crate) fn translate(shader: &Shader, dialect: Dialect) -> Result<Translation
 /// What all the functions of a translation share.
 struct Program<'a> {
     shader: &'a Shader,
+    target: Target,
     globals: Globals,
     /// The C name of each function, by its index.
     functions: Vec<String>,
@@ -84,6 +91,11 @@ struct Body<'a, 'm> {
     pending: BTreeSet<Handle<Expression>>,
     /// Conditions that put some accesses in range for the whole workgroup.
     workgroup_checks: BTreeSet<String>,
+    counters: Counters,
+    /// The accesses that a test before an enclosing loop has shown to be in range.
+    in_range: HashSet<Handle<Expression>>,
+    /// How many more loops, one inside another, may be written twice for such a test.
+    versions_left: u32,
     /// The loops and switches around the current statement, outermost first.
     enclosing: Vec<Enclosing>,
     mode: Mode,
@@ -117,6 +129,9 @@ impl<'a, 'm> Body<'a, 'm> {
             places: HashMap::new(),
             pending: BTreeSet::new(),
             workgroup_checks: BTreeSet::new(),
+            counters: counters::of(function),
+            in_range: HashSet::new(),
+            versions_left: hoist::MOST_VERSIONS,
             enclosing: Vec::new(),
             mode: Mode::Free,
             is_kernel: std::ptr::eq(function, &module.entry_points[0].function),

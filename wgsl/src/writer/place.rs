@@ -5,7 +5,7 @@
 //! nothing.
 
 use naga::proc::TypeResolution;
-use naga::{AddressSpace, Expression, Handle, Scalar, ScalarKind, TypeInner};
+use naga::{AddressSpace, Expression, Handle, Scalar, ScalarKind, StorageAccess, TypeInner};
 
 use super::Body;
 use super::lockstep::Mode;
@@ -71,7 +71,7 @@ impl<'m> Body<'_, 'm> {
                 whole(self.lvalue_of(global), global.space)
             }
             Expression::AccessIndex { base, index } => self.constant_part(pointer, base, index),
-            Expression::Access { base, index } => self.indexed_part(base, index),
+            Expression::Access { base, index } => self.indexed_part(pointer, base, index),
             ref other => unreachable!("{other:?} is no pointer"),
         }
     }
@@ -90,24 +90,41 @@ impl<'m> Body<'_, 'm> {
         if matches!(ty, TypeInner::Array { .. }) {
             let length = self.library.length(&ty);
             // A runtime-sized array has at least one element.
-            if index >= length.unwrap_or(1) {
+            if index >= length.unwrap_or(1) && self.program.target.checked {
                 place.checks.push(format!("{index}u < {}", self.length_of(base, length)));
             }
         }
-        place.lvalue = self.library.part(&place.lvalue, &ty, index);
+        // A store to part of an OpenCL vector rewrites the rest, which another invocation may own.
+        let is_shared = match place.space {
+            AddressSpace::Storage { access } => access.contains(StorageAccess::STORE),
+            space => space == AddressSpace::WorkGroup,
+        };
+        place.lvalue = match ty {
+            TypeInner::Vector { scalar, .. } if is_shared => {
+                self.component(&place, scalar, &index.to_string())
+            }
+            _ => self.library.part(&place.lvalue, &ty, index),
+        };
         place
     }
 
-    fn indexed_part(&mut self, base: Handle<Expression>, index: Handle<Expression>) -> Place {
+    fn component(&mut self, vector: &Place, scalar: Scalar, index: &str) -> String {
+        let scalar = self.library.numeric(scalar);
+        let components = self.library.dialect.pointer(vector.space, &scalar);
+        format!("(({components}){})[{index}]", address(&vector.lvalue))
+    }
+
+    fn indexed_part(
+        &mut self,
+        access: Handle<Expression>,
+        base: Handle<Expression>,
+        index: Handle<Expression>,
+    ) -> Place {
         let (mut place, ty) = (self.place(base), self.pointee(base));
-        let (index, check) = self.checked_index(index, base, &ty);
+        let (index, check) = self.checked_index(access, index, base, &ty);
         place.checks.extend(check);
         place.lvalue = match ty {
-            TypeInner::Vector { scalar, .. } => {
-                let scalar = self.library.numeric(scalar);
-                let components = self.library.dialect.pointer(place.space, &scalar);
-                format!("(({components}){})[{index}]", address(&place.lvalue))
-            }
+            TypeInner::Vector { scalar, .. } => self.component(&place, scalar, &index),
             _ => self.library.index(&place.lvalue, &ty, &index),
         };
         place
@@ -116,6 +133,7 @@ impl<'m> Body<'_, 'm> {
     /// The code of an index into `base`, and the condition for it to be in range if it may not be.
     pub(super) fn checked_index(
         &mut self,
+        access: Handle<Expression>,
         index: Handle<Expression>,
         base: Handle<Expression>,
         ty: &TypeInner,
@@ -130,13 +148,14 @@ impl<'m> Body<'_, 'm> {
             _ => self.settled(index),
         };
         let check = match length {
+            _ if !self.program.target.checked || self.in_range.contains(&access) => None,
             Some(length) => self.check_fixed(index, &code, length),
             None => Some(self.check_buffer(index, &code, &self.length_of(base, None))),
         };
         (code, check)
     }
 
-    fn length_of(&self, array: Handle<Expression>, fixed: Option<u32>) -> String {
+    pub(super) fn length_of(&self, array: Handle<Expression>, fixed: Option<u32>) -> String {
         fixed.map_or_else(|| self.tail_of(array).length.clone(), |length| format!("{length}u"))
     }
 

@@ -4,6 +4,7 @@ use naga::{AtomicFunction, Barrier, Expression, Function, Handle, Statement, Typ
 
 use super::Body;
 use super::lockstep::Mode;
+use crate::analysis::is_subgroup_operation;
 use crate::syntax::{address, operand};
 
 impl Body<'_, '_> {
@@ -47,6 +48,7 @@ impl Body<'_, '_> {
                 self.bind(result, &code);
                 self.line(barrier);
             }
+            _ if is_subgroup_operation(statement) => self.subgroup_operation(statement),
             _ if self.mode == Mode::Lockstep => self.control_in_lockstep(statement),
             _ => self.control(statement),
         }

@@ -23,9 +23,6 @@ fn what_is_left_out_is_refused_by_name_with_its_line() {
             1,
         ),
         ("var<immediate> k: u32;", "_ = k;", "`var<immediate>`", 1),
-        ("", "let sum = subgroupAdd(i);", "`subgroupAdd`", 3),
-        ("", "let votes = subgroupBallot(true);", "`subgroupBallot`", 3),
-        ("", "subgroupBarrier();", "`subgroupBarrier`", 3),
         ("", "textureBarrier();", "`textureBarrier`", 3),
         ("enable wgpu_int16;", "let small = u16(i);", "`u16`", 3),
         (
@@ -40,8 +37,6 @@ fn what_is_left_out_is_refused_by_name_with_its_line() {
         let error = error(&module(declarations, body), &[]);
         assert_mentions(&error, &[name, &format!("line {line}")]);
     }
-    let input = "@compute @workgroup_size(1)\nfn main(@builtin(subgroup_size) n: u32) {}";
-    assert_mentions(&error(input, &[]), &["subgroup_size", "line 2"]);
 }
 
 #[test]

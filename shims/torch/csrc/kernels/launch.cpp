@@ -27,6 +27,7 @@ polydev_kernel* Shader::kernel() {
   polydev_kernel* made = nullptr;
   check(polydev_kernel_new(("torch." + name_).c_str(), &made));
   check(polydev_kernel_set_source(made, "wgsl", (source + generated_).c_str()));
+  check(polydev_kernel_set_device_only(made));
   return kernel_ = made;
 }
 

@@ -23,13 +23,15 @@ pub(crate) struct Module {
 pub(crate) struct Function {
     pub(crate) module: Handle,
     entry: Entry,
+    /// The most dynamic shared memory that a launch may have.
+    most_shared: u32,
 }
 
 /// `sim::Entry` of `prelude/launch.h`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Entry {
-    run: unsafe extern "C" fn(&[u32; 3], &[u32; 3], *const *const u8) -> bool,
+    run: unsafe extern "C" fn(&[u32; 3], &[u32; 3], usize, *const *const u8) -> bool,
     parameter_count: usize,
     parameters: usize,
 }
@@ -71,6 +73,7 @@ pub(crate) struct Launch {
     entry: Entry,
     grid: [u32; 3],
     block: [u32; 3],
+    shared_bytes: usize,
     /// With device addresses changed to where the CPU finds the bytes.
     arguments: Vec<Vec<u8>>,
     _memory: Vec<Span>,
@@ -83,7 +86,7 @@ impl Launch {
         let arguments: Vec<_> = self.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
         // SAFETY: there is an argument of the right size for each parameter, and the driver's lock
         // keeps other launches off the module's globals. The kernel's author answers for the rest.
-        unsafe { (self.entry.run)(&self.grid, &self.block, arguments.as_ptr()) }
+        unsafe { (self.entry.run)(&self.grid, &self.block, self.shared_bytes, arguments.as_ptr()) }
     }
 }
 
@@ -193,7 +196,7 @@ extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: T
         // SAFETY: the compiler defines every symbol with this prefix as an `Entry`.
         let entry = unsafe { entry.ok_or(NOT_FOUND)?.cast::<Entry>().read() };
         let handle = driver.new_handle();
-        driver.functions.insert(handle, Function { module, entry });
+        driver.functions.insert(handle, Function { module, entry, most_shared: 48 << 10 });
         function.set(handle)
     })
 }
@@ -207,6 +210,19 @@ extern "C" fn cuFuncGetAttribute(value: Out<i32>, attribute: u32, function: Hand
             MAX_THREADS_PER_BLOCK => value.set(MAX_THREADS as i32),
             _ => Err(INVALID_VALUE.into()),
         }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncSetAttribute(function: Handle, attribute: u32, value: u32) -> Code {
+    const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+    call("cuFuncSetAttribute", format_args!("attribute={attribute}, value={value}"), |driver| {
+        let old = driver.function(function)?;
+        if attribute != MAX_DYNAMIC_SHARED_SIZE_BYTES || value > 96 << 10 {
+            return Err(INVALID_VALUE.into());
+        }
+        driver.functions.insert(function, Function { most_shared: value, ..old });
+        Ok(())
     })
 }
 
@@ -245,8 +261,12 @@ extern "C" fn cuLaunchKernel(
     let details = format_args!("grid={grid:?}, block={block:?}, stream={stream}");
     call("cuLaunchKernel", details, |driver| {
         let function = driver.function(function)?;
-        let simulated = shared_bytes == 0 && extra.is_null();
-        require(simulated, NOT_SUPPORTED, "dynamic shared memory and `extra` are not simulated")?;
+        require(extra.is_null(), NOT_SUPPORTED, "`extra` is not simulated")?;
+        require(
+            shared_bytes <= function.most_shared,
+            INVALID_VALUE,
+            "too much dynamic shared memory",
+        )?;
         let within =
             |size: [u32; 3], max: [u32; 3]| (0..3).all(|i| (1..=max[i]).contains(&size[i]));
         let fits = within(grid, MAX_GRID)
@@ -268,7 +288,16 @@ extern "C" fn cuLaunchKernel(
             arguments.push(bytes);
         }
         let (entry, module) = (function.entry, driver.module(function.module)?.clone());
-        let launch = Launch { entry, grid, block, arguments, _memory: memory, _module: module };
+        let shared_bytes = shared_bytes as usize;
+        let launch = Launch {
+            entry,
+            grid,
+            block,
+            shared_bytes,
+            arguments,
+            _memory: memory,
+            _module: module,
+        };
         driver.enqueue(stream, Work::Launch(launch)).map(drop)
     })
 }
