@@ -15,6 +15,8 @@ struct Quirk {
     max_branch_depth: u32,
     /// See [`DeviceInfo::max_loop_turns`].
     max_loop_turns: u64,
+    /// See [`DeviceInfo::takes_returns_before_barrier_loops`].
+    returns_before_barrier_loops: bool,
     reason: &'static str,
     source: &'static str,
 }
@@ -27,6 +29,7 @@ const SOUND: Quirk = Quirk {
     overcommits: false,
     max_branch_depth: u32::MAX,
     max_loop_turns: u64::MAX,
+    returns_before_barrier_loops: true,
     reason: "",
     source: "",
 };
@@ -38,6 +41,14 @@ const QUIRKS: &[Quirk] = &[
         overcommits: true,
         reason: "PoCL accepts allocations beyond its reported memory, and aborts when one is first used",
         source: "seen on PoCL 3.1: the assertion at pocl_util.c:789",
+        ..SOUND
+    },
+    Quirk {
+        backend: "opencl",
+        driver: "portable computing language 7.",
+        returns_before_barrier_loops: false,
+        reason: "PoCL aborts on a kernel that can return before a loop with a barrier",
+        source: "seen on PoCL 7.1, and not on 3.1",
         ..SOUND
     },
     Quirk {
@@ -88,6 +99,11 @@ impl DeviceInfo {
     /// How many turns one invocation's loops may make in all, before its driver cuts them short.
     pub fn max_loop_turns(&self) -> u64 {
         rows_for(QUIRKS, self).into_iter().map(|it| it.max_loop_turns).fold(u64::MAX, u64::min)
+    }
+
+    /// Whether its driver can compile a `return` before a loop that has a barrier.
+    pub fn takes_returns_before_barrier_loops(&self) -> bool {
+        rows_for(QUIRKS, self).into_iter().all(|it| it.returns_before_barrier_loops)
     }
 }
 

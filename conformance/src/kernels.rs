@@ -173,7 +173,11 @@ fn subgroups_have_a_reported_size_and_share_values(setup: &Setup) -> Checked {
         context.launch(&kernel).write(&mut out).run(128)?;
         let (found, sizes) = (out.host()?, limits.min_subgroup_size..=limits.max_subgroup_size);
         let size = found[0][0];
-        ensure!(sizes.contains(&size), "a subgroup has {size} invocations, and not {sizes:?}");
+        // A device that claims every capability may report no size.
+        ensure!(
+            sizes == (0..=0) || sizes.contains(&size),
+            "a subgroup has {size} invocations, and not {sizes:?}"
+        );
         let expected: Vec<_> = found
             .iter()
             .map(|&[_, lane, ..]| [size, lane, lane * (lane + 1) / 2, lane ^ 1])

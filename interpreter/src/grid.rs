@@ -15,7 +15,7 @@ use polydev_wgsl::{Shader, internals};
 use crate::code::Given;
 use crate::memory::Buffer;
 use crate::program::zeros;
-use crate::wave::{Chunk, Deadline, LANES, Mask, Wave};
+use crate::wave::{Deadline, LANES, Mask, Storage, Wave};
 use crate::{Error, Program};
 
 /// Small workgroups are put together up to this many lanes.
@@ -109,7 +109,7 @@ struct Worker<'a> {
     launch: &'a Launch<'a>,
     /// The chunks of a row.
     chunks: usize,
-    registers: Vec<Chunk>,
+    registers: Vec<Storage>,
     masks: Vec<Mask>,
     workgroup_memory: Vec<u64>,
     /// The rows that change with each wave, with their axes.
@@ -209,7 +209,9 @@ impl<'a> Worker<'a> {
             *mask = !Mask::MAX.unbounded_shl(end.saturating_sub(lane).min(LANES) as u32);
         }
         self.workgroup_memory.fill(0);
-        let shared = Buffer::writable(bytemuck::cast_slice_mut(&mut self.workgroup_memory));
+        // SAFETY: only this wave gets it.
+        let shared =
+            unsafe { Buffer::private(bytemuck::cast_slice_mut(&mut self.workgroup_memory)) };
         let buffers: Vec<_> = bindings.iter().copied().chain([shared]).collect();
         Wave::new(&mut self.registers, &buffers, &mut self.masks, self.chunks)
             .run(&program.listing, &mut self.deadline)?;

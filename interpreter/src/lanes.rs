@@ -1,11 +1,10 @@
 //! Steps that apply a function to each lane, or move words between the lanes of a subgroup.
 
-use bytemuck::Zeroable;
 use half::f16;
 use naga::Scalar;
 
 use crate::code::Work;
-use crate::wave::{Chunk, LANES, Mask, vectorised};
+use crate::wave::{LANES, WIDTH, each, mask_of, vectorised};
 
 /// A type of number that a lane holds in one register, or in two if it has 64 bits.
 pub(crate) trait Lane: Copy + 'static {
@@ -55,30 +54,31 @@ pub(crate) fn map<A: Lane, R: Lane, const N: usize>(
         vectorised(
             #[inline(always)]
             || {
-                let result = [wave.row(rows[0]), wave.row(rows[R::WORDS - 1])];
-                let mut arguments = [result; N];
-                for (argument, rows) in arguments.iter_mut().zip(rows[R::WORDS..].chunks(A::WORDS))
-                {
-                    *argument = [wave.row(rows[0]), wave.row(rows[A::WORDS - 1])];
-                }
-                for chunk in 0..result[0].len() {
-                    let mut words = [[Chunk::zeroed(); 2]; N];
-                    for (words, [low, high]) in words.iter_mut().zip(arguments) {
-                        *words = [low[chunk].get(), high[chunk].get()];
+                let rows_of = |first: usize, words: usize| {
+                    [
+                        wave.row(rows[first]).as_flattened(),
+                        wave.row(rows[first + words - 1]).as_flattened(),
+                    ]
+                };
+                let result = rows_of(0, R::WORDS);
+                let arguments: [_; N] =
+                    each(|index| rows_of(R::WORDS + index * A::WORDS, A::WORDS));
+                for at in 0..result[0].len() {
+                    let words: [_; N] = each(|index| {
+                        [arguments[index][0][at].get(), arguments[index][1][at].get()]
+                    });
+                    let mut bits = [0; WIDTH];
+                    for (lane, bits) in bits.iter_mut().enumerate() {
+                        let value = |index: usize| {
+                            let high =
+                                if A::WORDS == 2 { u64::from(words[index][1][lane]) } else { 0 };
+                            A::from_words(high << 32 | u64::from(words[index][0][lane]))
+                        };
+                        *bits = function(each(value)).to_words();
                     }
-                    let [mut low, mut high] = [Chunk::zeroed(); 2];
-                    for lane in 0..LANES {
-                        let mut values = [A::from_words(0); N];
-                        for (value, [low, high]) in values.iter_mut().zip(&words) {
-                            let high = if A::WORDS == 2 { u64::from(high.0[lane]) } else { 0 };
-                            *value = A::from_words(high << 32 | u64::from(low.0[lane]));
-                        }
-                        let bits = function(values).to_words();
-                        (low.0[lane], high.0[lane]) = (bits as u32, (bits >> 32) as u32);
-                    }
-                    result[0][chunk].set(low);
+                    result[0][at].set(each(|lane| bits[lane] as u32));
                     if R::WORDS == 2 {
-                        result[1][chunk].set(high);
+                        result[1][at].set(each(|lane| (bits[lane] >> 32) as u32));
                     }
                 }
             },
@@ -89,10 +89,11 @@ pub(crate) fn map<A: Lane, R: Lane, const N: usize>(
 /// Its operands are the result, a word, and the lane of the subgroup to take that word from.
 pub(crate) fn shuffle() -> Work {
     Box::new(|wave, rows| {
-        let [result, words, sources] = [0, 1, 2].map(|operand| wave.row(rows[operand]));
+        let [result, words, sources] =
+            [0, 1, 2].map(|operand| wave.words(rows[operand]).as_chunks::<LANES>().0);
         for ((result, words), sources) in result.iter().zip(words).zip(sources) {
-            let (words, sources) = (words.get().0, sources.get().0);
-            result.set(Chunk::from_fn(|lane| words[sources[lane] as usize % LANES]));
+            let taken: [_; LANES] = each(|lane| words[sources[lane].get() as usize % LANES].get());
+            result.iter().zip(taken).for_each(|(to, taken)| to.set(taken));
         }
     })
 }
@@ -103,8 +104,8 @@ pub(crate) fn ballot() -> Work {
         for ((result, votes), active) in
             wave.row(rows[0]).iter().zip(wave.row(rows[1])).zip(wave.masks())
         {
-            let ayes: Mask = votes.get().mask() & active;
-            result.set(Chunk([ayes; LANES]));
+            let ayes = mask_of(votes) & active;
+            result.iter().for_each(|to| to.set([ayes; WIDTH]));
         }
     })
 }
@@ -112,6 +113,6 @@ pub(crate) fn ballot() -> Work {
 /// It zeroes some rows, in lanes that are not active too.
 pub(crate) fn clear(rows: std::ops::Range<u32>) -> Work {
     Box::new(move |wave, _| {
-        rows.clone().flat_map(|row| wave.row(row)).for_each(|chunk| chunk.set(Chunk::zeroed()));
+        rows.clone().flat_map(|row| wave.row(row).as_flattened()).for_each(|it| it.set([0; WIDTH]));
     })
 }

@@ -12,37 +12,47 @@ use crate::memory::Buffer;
 
 /// The lanes of a chunk, which are also those of a subgroup.
 pub(crate) const LANES: usize = Mask::BITS as usize;
+pub(crate) const WIDTH: usize = 8;
 /// Loops turn this often between looks at the clock.
 const TURNS_UNTIMED: u32 = 1024;
 
 /// A bit for each lane of a chunk.
 pub(crate) type Mask = u32;
 
+/// The words that one of the CPU's instructions works on.
+pub(crate) type Vector = [u32; WIDTH];
 /// One register's words for some neighbouring lanes.
+pub(crate) type Chunk = [Cell<Vector>; LANES / WIDTH];
+
+/// The memory of a chunk, on a cache line of its own.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub(crate) struct Chunk(pub(crate) [u32; LANES]);
+pub(crate) struct Storage([u32; LANES]);
 
-impl Chunk {
-    #[inline(always)]
-    pub(crate) fn from_fn(mut word: impl FnMut(usize) -> u32) -> Self {
-        let mut chunk = Self::zeroed();
-        for (lane, slot) in chunk.0.iter_mut().enumerate() {
-            *slot = word(lane);
-        }
-        chunk
+/// As `std::array::from_fn`, which a vectorised caller cannot rely on being inlined.
+#[inline(always)]
+pub(crate) fn each<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -> [T; N] {
+    let mut items = [item(0); N];
+    for (index, slot) in items.iter_mut().enumerate().skip(1) {
+        *slot = item(index);
     }
+    items
+}
 
-    /// The lanes in which a `bool`, which is all zeros or all ones, is true.
-    #[inline(always)]
-    pub(crate) fn mask(&self) -> Mask {
-        self.0.iter().enumerate().fold(0, |mask, (lane, word)| mask | word & 1 << lane)
+/// The lanes in which a `bool`, which is all zeros or all ones, is true.
+#[inline(always)]
+pub(crate) fn mask_of(chunk: &Chunk) -> Mask {
+    let mut bits = [0; WIDTH];
+    for (part, vector) in chunk.iter().enumerate() {
+        let vector = vector.get();
+        bits = each(|lane| bits[lane] | vector[lane] & 1 << (part * WIDTH + lane));
     }
+    bits.into_iter().fold(0, |mask, bits| mask | bits)
 }
 
 /// The lanes that are set in `mask`, in order.
 #[inline(always)]
-pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);
@@ -109,7 +119,7 @@ impl Deadline {
 }
 
 pub(crate) struct Wave<'a> {
-    registers: &'a [Cell<Chunk>],
+    registers: &'a [Chunk],
     pub(crate) buffers: &'a [Buffer<'a>],
     /// A mask for each chunk of a row.
     active: &'a mut [Mask],
@@ -124,12 +134,13 @@ pub(crate) struct Wave<'a> {
 impl<'a> Wave<'a> {
     /// `masks` has the lanes that start active, and then room for each bay.
     pub(crate) fn new(
-        registers: &'a mut [Chunk],
+        registers: &'a mut [Storage],
         buffers: &'a [Buffer<'a>],
         masks: &'a mut [Mask],
         chunks: usize,
     ) -> Self {
-        let registers = Cell::from_mut(registers).as_slice_of_cells();
+        let registers =
+            Cell::from_mut(bytemuck::cast_slice_mut(registers)).as_slice_of_cells().as_chunks().0;
         let (active, parked) = masks.split_at_mut(chunks);
         parked.fill(0);
         let mut wave = Self { registers, buffers, active, parked, busy: 0..0, is_full: false };
@@ -139,8 +150,29 @@ impl<'a> Wave<'a> {
 
     /// The busy chunks of a register.
     #[inline(always)]
-    pub(crate) fn row(&self, row: u32) -> &[Cell<Chunk>] {
+    pub(crate) fn row(&self, row: u32) -> &[Chunk] {
         &self.registers[row as usize * self.active.len() + self.busy.start..][..self.busy.len()]
+    }
+
+    /// The same as single words.
+    #[inline(always)]
+    pub(crate) fn words(&self, row: u32) -> &[Cell<u32>] {
+        let vectors = self.row(row).as_flattened();
+        // SAFETY: a cell has the layout of what it holds, and its parts may be cells too.
+        unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * WIDTH) }
+    }
+
+    /// The lanes among `lanes`, which are whole chunks, that are active.
+    #[inline(always)]
+    pub(crate) fn active(&self, lanes: Range<usize>) -> impl Iterator<Item = usize> {
+        lanes
+            .step_by(LANES)
+            .flat_map(|first| lanes_of(self.masks()[first / LANES]).map(move |lane| first + lane))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_full(&self) -> bool {
+        self.is_full
     }
 
     /// The active lanes of each busy chunk.
@@ -187,12 +219,10 @@ impl<'a> Wave<'a> {
     #[inline(always)]
     fn assign(&self, to: u32, from: u32) {
         for ((to, from), &mask) in self.row(to).iter().zip(self.row(from)).zip(self.masks()) {
-            if mask == Mask::MAX {
-                to.set(from.get());
-            } else if mask != 0 {
-                let (old, new) = (to.get().0, from.get().0);
-                to.set(Chunk::from_fn(|lane| {
-                    let taken = u32::from(mask & 1 << lane != 0).wrapping_neg();
+            for (part, (to, from)) in to.iter().zip(from).enumerate() {
+                let (old, new) = (to.get(), from.get());
+                to.set(each(|lane| {
+                    let taken = u32::from(mask & 1 << (part * WIDTH + lane) != 0).wrapping_neg();
                     new[lane] & taken | old[lane] & !taken
                 }));
             }
@@ -206,7 +236,7 @@ impl<'a> Wave<'a> {
         for chunk in self.busy.clone() {
             let mut leaving = self.active[chunk];
             if let Some((condition, value)) = only {
-                let holds = self.registers[condition as usize * chunks + chunk].get().mask();
+                let holds = mask_of(&self.registers[condition as usize * chunks + chunk]);
                 leaving &= if value { holds } else { !holds };
             }
             self.active[chunk] ^= leaving;

@@ -237,12 +237,12 @@ fn a_valid_shader_that_cannot_be_translated_falls_back_or_is_refused_by_name() {
     let Some(ctx) = open("opencl", &[]) else { return };
     let kernel = Kernel::new("sum").wgsl(
         "@group(0) @binding(0) var<storage, read_write> x: array<u32>;
-         @compute @workgroup_size(1) fn main() { x[0] = subgroupAdd(7u); }",
+         @compute @workgroup_size(1) fn main() { x[0] = 7; textureBarrier(); }",
     );
     let mut x = SyncedMemory::<u32>::new(&ctx, 1).unwrap();
     let error = ctx.launch(&kernel).write(&mut x).run(1).unwrap_err();
     assert!(
-        matches!(&error, Error::Compile { message, .. } if message.contains("ubgroup")),
+        matches!(&error, Error::Compile { message, .. } if message.contains("textureBarrier")),
         "{error}"
     );
     let kernel = kernel.host(|call| call.write::<u32>(0).map(|x| x[0] = 7));

@@ -1,9 +1,11 @@
 //! The user's interface, on every backend that has a driver here.
 
+mod arguments;
 mod config;
 mod degradation;
 mod examples;
 mod futures;
+mod interpreted;
 mod kernels;
 mod launch;
 mod limit;
@@ -12,6 +14,7 @@ mod model;
 mod plans;
 mod pool;
 mod selection;
+mod start_up;
 mod streams;
 mod totals;
 mod trace;

@@ -13,7 +13,7 @@ use crate::kernels::add;
 /// More than all staging, and no whole number of its chunks.
 const LEN: usize = 6_500_001;
 const BYTES: u64 = 4 * LEN as u64;
-/// The core's ring, and wgpu's.
+/// The core's ring, and wgpu's for uploads.
 const MOST_STAGING: u64 = (9 + 14) << 20;
 
 fn values() -> Vec<u32> {
@@ -22,7 +22,6 @@ fn values() -> Vec<u32> {
 
 fn held(ctx: &Context) -> u64 {
     let stats = ctx.stats();
-    assert!(stats.staging_bytes <= MOST_STAGING);
     stats.live_bytes + stats.host_bytes
 }
 
@@ -48,10 +47,11 @@ fn memory_that_is_filled_on_the_device_has_no_host_copy_until_it_is_read() {
         let mut x = SyncedMemory::on_device(ctx, &values).unwrap();
         x.slice_mut(5..7).unwrap().upload(&[0, 0]).unwrap();
         x.slice_mut(5..7).unwrap().upload(&values[5..7]).unwrap();
+        assert!(ctx.stats().staging_bytes <= MOST_STAGING);
         let mut read = vec![0; LEN];
         x.slice(..).unwrap().copy_to_slice(&mut read).unwrap();
         assert!(read == values);
-        assert_eq!((held(ctx), x.has_host_copy()), (BYTES, is_unified(ctx)));
+        assert_eq!((held(ctx), x.has_host_copy()), (BYTES, false));
         assert!(x.host().unwrap()[..] == values);
         assert_eq!(held(ctx), if is_unified(ctx) { BYTES } else { 2 * BYTES });
     });
@@ -128,6 +128,7 @@ fn a_file_is_mapped_where_the_device_can_and_streamed_elsewhere() {
             let can_map = is_unified(ctx) && ctx.info().kind != DeviceKind::Integrated;
             let copied = if can_map && lead != 3 { 0 } else { BYTES };
             assert_eq!((held(ctx), ctx.stats().bytes_uploaded), (copied, copied));
+            assert!(ctx.stats().staging_bytes <= MOST_STAGING);
             let noted = ctx.degradations().iter().any(|it| it.capability == "file-mapping");
             assert_eq!(noted, is_unified(ctx) && lead == 3);
 

@@ -32,11 +32,14 @@ fn fail_each_call(library: &Path) {
         .unwrap();
     let references =
         unsafe { library.get::<extern "C" fn() -> c_long>("unreliable_references") }.unwrap();
+    let mut config = Config::default().with_device("opencl");
+    // Every round must make the same calls.
+    config.set("cache_dir", "off").unwrap();
     let mut failed_calls = BTreeSet::new();
     for nth in 1.. {
         let (before, mut lost) = (references(), false);
         fail(nth);
-        if let Ok(ctx) = Config::default().with_device("opencl").open() {
+        if let Ok(ctx) = config.open() {
             assert_eq!(ctx.info().kind, DeviceKind::Discrete);
             let kernel = increment();
             match workload(&ctx, &kernel) {

@@ -1,21 +1,25 @@
-//! Prints the CUDA C or OpenCL C of a WGSL file: `translate cuda|opencl FILE [ENTRY]`.
+//! Prints the CUDA C or OpenCL C of a WGSL file: `translate cuda|opencl FILE [ENTRY] [--unchecked]`.
 
 use std::error::Error;
 use std::process::ExitCode;
 
-use polydev_wgsl::{Dialect, Shader};
+use polydev_wgsl::{Dialect, Shader, Target};
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let (flags, arguments): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|it| it == "--unchecked");
     let (dialect, path) = match arguments.as_slice() {
         [dialect, path, ..] if dialect == "cuda" => (Dialect::CudaC, path),
         [dialect, path, ..] if dialect == "opencl" => (Dialect::OpenClC, path),
         _ => {
-            eprintln!("usage: translate cuda|opencl FILE [ENTRY]");
+            eprintln!("usage: translate cuda|opencl FILE [ENTRY] [--unchecked]");
             return ExitCode::from(2);
         }
     };
-    match translate(path, arguments.get(2).map(String::as_str), dialect) {
+    let mut target = Target::new(dialect);
+    target.checked = flags.is_empty();
+    target.is_split = dialect == Dialect::CudaC;
+    match translate(path, arguments.get(2).map(String::as_str), target) {
         Ok(source) => {
             print!("{source}");
             ExitCode::SUCCESS
@@ -27,7 +31,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn translate(path: &str, entry: Option<&str>, dialect: Dialect) -> Result<String, Box<dyn Error>> {
+fn translate(path: &str, entry: Option<&str>, target: Target) -> Result<String, Box<dyn Error>> {
     let shader = Shader::parse(&std::fs::read_to_string(path)?, entry, &[])?;
-    Ok(shader.translate(dialect)?.source)
+    Ok(shader.translate_for(target)?.source)
 }

@@ -1,9 +1,10 @@
 //! What polydev's other crates share with the translator. It changes with naga's version.
 
 use naga::valid::ModuleInfo;
-use naga::{BinaryOperator, Literal, MathFunction, Scalar, Statement, SubgroupOperation};
+use naga::{BinaryOperator, Literal, MathFunction, Scalar, SubgroupOperation};
 
-use crate::analysis::{contains, stack, support};
+pub use crate::analysis::may_return;
+use crate::analysis::{stack, support};
 pub use crate::library::{Encoding, Packing};
 pub use crate::threads::{on_large_stack, together};
 use crate::{Dialect, Error, Shader};
@@ -29,11 +30,6 @@ pub fn check_for_host(shader: &Shader) -> Result<(), Error> {
         "its workgroup has {invocations} invocations and {bytes} bytes of memory, and the host \
          takes {most_invocations} and {most_bytes}"
     )))
-}
-
-/// Whether any of `statements` holds a `return`.
-pub fn may_return(statements: &[Statement]) -> bool {
-    statements.iter().any(|it| contains(it, &|inner| matches!(inner, Statement::Return { .. })))
 }
 
 /// How a subgroup operation combines two values.

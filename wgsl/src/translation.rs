@@ -19,6 +19,10 @@ pub struct Target {
     /// Whether indices are checked, workgroup memory is zeroed, and endless loops are made safe.
     /// Without that, the kernel can reach any memory, as one written in C can.
     pub checked: bool,
+    /// Whether a grid may be split into several launches. If not, the first workgroup is taken to be 0.
+    pub is_split: bool,
+    /// Whether the driver can compile a `return` before a loop that has a barrier.
+    pub returns_before_barrier_loops: bool,
     /// In OpenCL C, the size of subgroup to ask for, on a device that has
     /// `cl_intel_required_subgroup_size`.
     pub subgroup_size: Option<u32>,
@@ -27,7 +31,13 @@ pub struct Target {
 impl Target {
     /// A checked translation to `dialect`.
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, checked: true, subgroup_size: None }
+        Self {
+            dialect,
+            checked: true,
+            is_split: true,
+            returns_before_barrier_loops: true,
+            subgroup_size: None,
+        }
     }
 }
 

@@ -88,6 +88,9 @@ typedef struct polydev_vendor_info {
   uint32_t max_workgroup_size[3];
   // The most workgroups of one launch, along each axis.
   uint32_t max_workgroups[3];
+  // The smallest and the largest subgroup, or zeros if kernels cannot use subgroups. OpenCL C
+  // asks for the size with `intel_reqd_sub_group_size` if the two are equal.
+  uint32_t subgroup_sizes[2];
 } polydev_vendor_info;
 
 // Some bytes of one allocation.
@@ -116,6 +119,10 @@ typedef struct polydev_vendor_source {
   const char *const *constant_names;
   // Their values.
   const double *constant_values;
+  // If true, WGSL need not be kept within its bindings, nor its workgroup memory zeroed.
+  bool unchecked;
+  // It comes from WGSL that uses subgroups. Such OpenCL C needs version 2.0 or later.
+  bool uses_subgroups;
 } polydev_vendor_source;
 
 // One argument of a launch. With no bytes, it is empty memory: pass a null pointer.
@@ -142,6 +149,8 @@ typedef struct polydev_vendor_launch {
   size_t grid[3];
   // The workgroup's size, which divides `grid`. If it is zeros, pick one that does.
   uint32_t workgroup[3];
+  // The dynamic shared memory of each workgroup.
+  size_t shared_bytes;
 } polydev_vendor_launch;
 
 // A vendor's functions. The first eight are required. Any other may be null, and polydev then uses
@@ -251,6 +260,13 @@ typedef struct polydev_vendor {
   polydev_vendor_status (*free_bytes)(void *device, size_t *bytes);
   // Gives back what the plugin has cached. Its queues are idle.
   void (*trim)(void *device);
+  // As `compile`, for a kernel that a user gives as a binary. `source` has its language and entry
+  // point, and no text. Answer `POLYDEV_VENDOR_UNSUPPORTED` to one that is for another device.
+  polydev_vendor_status (*load_binary)(void *device,
+                                       const struct polydev_vendor_source *source,
+                                       const void *binary,
+                                       size_t bytes,
+                                       void **program);
 } polydev_vendor;
 
 // Success.

@@ -166,3 +166,18 @@ fn a_very_long_name_is_printed_whole_and_widens_no_other_row() {
     let text = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success() && text.contains(&name) && text.len() < 72_000);
 }
+
+#[test]
+fn a_second_process_compiles_nothing() {
+    for backend in present().filter(|it| ["cuda", "opencl"].contains(it)) {
+        let folder = tempfile::tempdir().unwrap();
+        let counts = |cache: &str| {
+            let output =
+                polydev(&["demo", "--json", "--device", backend], &[("POLYDEV_CACHE_DIR", cache)]);
+            ["compilations", "cache_hits"]
+                .map(|field| report(&output)["stats"][field].as_u64().unwrap())
+        };
+        let cache = folder.path().to_str().unwrap();
+        assert_eq!([counts(cache), counts(cache), counts("off")], [[1, 0], [0, 1], [1, 0]]);
+    }
+}

@@ -121,6 +121,9 @@ impl Choice<'_> {
         let (Some(shader), Some((_, dialect))) = (self.shader, dialect) else { return Ok(None) };
         let (mut target, limits) = (Target::new(dialect), &self.context.info().limits);
         target.checked = self.kernel.checked;
+        target.returns_before_barrier_loops =
+            self.context.info().takes_returns_before_barrier_loops();
+        target.is_split = limits.max_workgroups != [u32::MAX; 3];
         target.subgroup_size =
             Some(limits.max_subgroup_size).filter(|&it| it == limits.min_subgroup_size && it > 0);
         let translation = shader

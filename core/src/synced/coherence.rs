@@ -41,6 +41,8 @@ pub(super) struct Coherence {
     /// For each side, the bytes that are current only on the other.
     stale: [Ranges; 2],
     used: [bool; 2],
+    /// What only the host had, of the bytes that guards are overwriting on the device.
+    overwritten: Ranges,
 }
 
 impl Coherence {
@@ -74,6 +76,25 @@ impl Coherence {
         self.used(side);
         self.stale[side as usize].remove(range.clone());
         self.stale[side.other() as usize].insert(range);
+    }
+
+    /// Call before the device overwrites `range`, if that may be taken back. It says whether there
+    /// is anything to restore.
+    pub(super) fn remember_host(&mut self, range: &Range<usize>) -> bool {
+        let pieces = self.stale(Side::Device, range);
+        self.forget_host(range);
+        pieces.iter().for_each(|piece| self.overwritten.insert(piece.clone()));
+        !pieces.is_empty()
+    }
+
+    /// The overwrite of `range` has not happened after all.
+    pub(super) fn restore_host(&mut self, range: &Range<usize>) {
+        self.overwritten.within(range).into_iter().for_each(|it| self.written(Side::Host, it));
+    }
+
+    /// The overwrite of `range` can no longer be taken back.
+    pub(super) fn forget_host(&mut self, range: &Range<usize>) {
+        self.overwritten.remove(range.clone());
     }
 
     /// Failed work may have written part of `range` on the device. The host's bytes win wherever

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cell::Contents;
 use super::coherence::Side;
-use super::ranges::Pieces;
 use super::state::Access;
 use super::view::{Caller, View};
 use crate::Result;
@@ -80,24 +79,25 @@ pub struct DeviceGuard<'a> {
     access: Access,
     /// Whether the caller may queue work under it.
     exported: AtomicBool,
-    undo: Option<Box<Undo>>,
+    undo: Undo,
 }
 
-/// What an overwrite has given up, for [`DeviceGuard::cancel`].
+/// What an overwrite has given up, for [`DeviceGuard::cancel`]. It owns nothing, since a guard may
+/// be forgotten.
+#[derive(Clone, Copy, Default)]
 struct Undo {
-    only_on_host: Pieces,
+    /// Some bytes were current only on the host.
+    had_host_bytes: bool,
     /// The memory was new and has not been zeroed.
     was_raw: bool,
 }
 
 impl Undo {
-    /// `None` if nothing is given up.
     #[inline(never)]
-    fn before_overwrite(contents: &mut Contents, range: &Range<usize>) -> Option<Box<Self>> {
-        let only_on_host = contents.coherence.stale(Side::Device, range);
+    fn before_overwrite(contents: &mut Contents, range: &Range<usize>) -> Self {
+        let had_host_bytes = contents.coherence.remember_host(range);
         let device = contents.device.as_mut().expect("it is held");
-        let was_raw = !std::mem::replace(&mut device.initialised, true);
-        (was_raw || !only_on_host.is_empty()).then(|| Box::new(Self { only_on_host, was_raw }))
+        Self { had_host_bytes, was_raw: !std::mem::replace(&mut device.initialised, true) }
     }
 }
 
@@ -129,7 +129,7 @@ impl<'a> DeviceGuard<'a> {
     #[inline]
     pub(super) fn new(view: View<'a>, access: Access, at: Caller) -> Result<Self> {
         let (queue, writes) = (view.queue()?, access.writes());
-        let (mut exported, mut undo) = (false, None);
+        let (mut exported, mut undo) = (false, Undo::default());
         if view.bytes > 0 {
             view.hold(access, queue, at, |contents| {
                 let (queues, range) = (view.context().queues(), view.range());
@@ -152,12 +152,12 @@ impl<'a> DeviceGuard<'a> {
 
     /// Drops a guard that nothing was written through. One from `device_overwrite` gives the old
     /// contents back, so that an error on the way to the write loses nothing.
-    pub fn cancel(mut self) {
-        if let Some(Undo { only_on_host, was_raw }) = self.undo.take().map(|undo| *undo)
-            && let Ok(mut contents) = self.view.cell.lock()
-        {
-            only_on_host.into_iter().for_each(|it| contents.coherence.written(Side::Host, it));
-            if let Some(device) = contents.device.as_mut().filter(|_| was_raw) {
+    pub fn cancel(self) {
+        if let Ok(mut contents) = self.view.cell.lock() {
+            if self.undo.had_host_bytes {
+                contents.coherence.restore_host(&self.view.range());
+            }
+            if let Some(device) = contents.device.as_mut().filter(|_| self.undo.was_raw) {
                 device.initialised = false;
             }
         }
@@ -192,11 +192,16 @@ impl Drop for DeviceGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         let (context, exported) = (self.view.context(), *self.exported.get_mut());
-        if self.view.bytes == 0 || !exported && !context.options().spill {
+        if self.view.bytes == 0
+            || !exported && !self.undo.had_host_bytes && !context.options().spill
+        {
             return;
         }
         let Ok(mut contents) = self.view.cell.lock() else { return };
         self.view.release(&mut contents);
+        if self.undo.had_host_bytes {
+            contents.coherence.forget_host(&self.view.range());
+        }
         if exported {
             contents.close_guard(context.queues(), self.queue, self.access.writes());
         }

@@ -6,16 +6,28 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
 
+use super::Targets;
+use crate::wave::each;
+
 /// A binding, or the memory of a wave's workgroups.
 #[derive(Clone, Copy)]
 pub(crate) struct Buffer<'a> {
     start: *mut u8,
     bytes: usize,
-    is_writable: bool,
+    access: Access,
     borrow: PhantomData<&'a [u8]>,
 }
 
-// SAFETY: all accesses to memory that can be written are atomic.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    ReadOnly,
+    /// Other threads may be writing it.
+    Shared,
+    /// No other thread has it.
+    Private,
+}
+
+// SAFETY: all accesses to memory that another thread can write are atomic.
 unsafe impl Sync for Buffer<'_> {}
 
 /// An unsigned integer as wide as some number in memory.
@@ -66,12 +78,18 @@ units!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);
 impl<'a> Buffer<'a> {
     pub(crate) fn readable(bytes: &'a [u8]) -> Self {
         let start = bytes.as_ptr().cast_mut();
-        Self { start, bytes: bytes.len(), is_writable: false, borrow: PhantomData }
+        Self { start, bytes: bytes.len(), access: Access::ReadOnly, borrow: PhantomData }
     }
 
     pub(crate) fn writable(bytes: &'a mut [u8]) -> Self {
         let start = bytes.as_mut_ptr();
-        Self { start, bytes: bytes.len(), is_writable: true, borrow: PhantomData }
+        Self { start, bytes: bytes.len(), access: Access::Shared, borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// Only this thread uses it.
+    pub(crate) unsafe fn private(bytes: &'a mut [u8]) -> Self {
+        Self { access: Access::Private, ..Self::writable(bytes) }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -82,39 +100,74 @@ impl<'a> Buffer<'a> {
     #[inline(always)]
     fn find<U>(&self, offset: u64, count: usize) -> Option<*mut U> {
         let last = self.bytes.checked_sub(count * size_of::<U>())?;
-        let at = self.start.wrapping_add(offset as usize).cast::<U>();
-        (offset <= last as u64 && at.is_aligned()).then_some(at)
+        let is_aligned = (self.start.addr() | offset as usize).is_multiple_of(size_of::<U>());
+        (offset <= last as u64 && is_aligned)
+            .then(|| self.start.wrapping_add(offset as usize).cast())
+    }
+
+    /// Whether `count` units can be reached at each of `targets`, once that is rounded down to a unit.
+    #[inline(always)]
+    pub(super) fn holds<U>(&self, targets: &Targets<'_>, count: usize) -> bool {
+        let last = targets.greatest as usize / size_of::<U>() * size_of::<U>();
+        self.bytes < u32::MAX as usize && self.find::<U>(last as u64, count).is_some()
+    }
+
+    /// Calls `work` with a copy whose kind of access a compiler knows.
+    #[inline(always)]
+    pub(super) fn specialised(self, mut work: impl FnMut(Self)) {
+        match self.access {
+            Access::Shared => work(Self { access: Access::Shared, ..self }),
+            _ => work(self),
+        }
+    }
+
+    /// # Safety
+    /// The units at `offset`, rounded down to a unit, are aligned and within the buffer. Its bytes
+    /// have one type, and so one size of unit.
+    #[inline(always)]
+    pub(super) unsafe fn get<U: Unit, const N: usize>(&self, offset: usize) -> [U; N] {
+        // SAFETY: the caller vouches for the place, and only shared memory can change meanwhile.
+        unsafe {
+            let at = self.start.cast::<U>().add(offset / size_of::<U>());
+            if self.access == Access::Shared {
+                each(|unit| U::load(at.add(unit)))
+            } else {
+                at.cast::<[U; N]>().read()
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::get`].
+    #[inline(always)]
+    pub(super) unsafe fn set<U: Unit, const N: usize>(&self, offset: usize, units: [U; N]) {
+        // SAFETY: the caller vouches for the place, and no other thread has private memory.
+        unsafe {
+            let at = self.start.cast::<U>().add(offset / size_of::<U>());
+            match self.access {
+                Access::ReadOnly => {}
+                Access::Shared => (0..N).for_each(|unit| units[unit].store(at.add(unit))),
+                Access::Private => at.cast::<[U; N]>().write(units),
+            }
+        }
     }
 
     #[inline(always)]
     pub(crate) fn read<U: Unit, const N: usize>(&self, offset: u64) -> Option<[U; N]> {
-        let at = self.find::<U>(offset, N)?;
-        if !self.is_writable {
-            // SAFETY: the units are within memory that nothing writes.
-            return Some(unsafe { at.cast::<[U; N]>().read() });
-        }
-        let mut units = [U::zeroed(); N];
-        for (index, unit) in units.iter_mut().enumerate() {
-            // SAFETY: the unit is within the buffer. Bytes have one type, and so one size of unit.
-            *unit = unsafe { U::load(at.add(index)) };
-        }
-        Some(units)
+        // SAFETY: they have been found.
+        self.find::<U>(offset, N).map(|_| unsafe { self.get(offset as usize) })
     }
 
     #[inline(always)]
     pub(crate) fn write<U: Unit, const N: usize>(&self, offset: u64, units: [U; N]) -> Option<()> {
-        let at = self.find::<U>(offset, N).filter(|_| self.is_writable)?;
-        for (index, unit) in units.into_iter().enumerate() {
-            // SAFETY: as in `read`.
-            unsafe { unit.store(at.add(index)) };
-        }
-        Some(())
+        // SAFETY: they have been found.
+        self.find::<U>(offset, N).map(|_| unsafe { self.set(offset as usize, units) })
     }
 
     /// Changes a unit atomically, and gives what it was.
     pub(crate) fn update<U: Unit>(&self, offset: u64, change: impl Fn(U) -> U) -> Option<U> {
-        let at = self.find::<U>(offset, 1).filter(|_| self.is_writable)?;
-        // SAFETY: as in `read`.
+        let at = self.find::<U>(offset, 1).filter(|_| self.access != Access::ReadOnly)?;
+        // SAFETY: it has been found.
         Some(unsafe { U::update(at, change) })
     }
 }

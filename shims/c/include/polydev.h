@@ -99,7 +99,8 @@ typedef struct polydev_export polydev_export;
 // One name, and a version for each language that its author wrote. It serves every context.
 //
 // A device runs the version in its own language if there is one, else the WGSL. Where it can run
-// neither, the host version runs. A version is compiled at its first launch.
+// neither, the host runs the host version, or else the WGSL. A version is compiled at its first
+// launch, or by `polydev_prepare`.
 typedef struct polydev_kernel polydev_kernel;
 
 // Bytes with a copy on the host and one on a device, kept coherent. They start as zeros.
@@ -157,6 +158,10 @@ typedef struct polydev_device_info {
   uint32_t max_workgroups[3];
   // A `POLYDEV_ADDRESSING_` value.
   uint32_t addressing;
+  // The smallest `subgroup_size` that a shader may see. It is 0 without `subgroups`.
+  uint32_t min_subgroup_size;
+  // The largest.
+  uint32_t max_subgroup_size;
 } polydev_device_info;
 
 // What an access does to its bytes.
@@ -184,7 +189,7 @@ typedef void (*polydev_release_callback)(void *user);
 
 // One argument of a launch: some bytes of a memory, some bytes at a device pointer, or a scalar.
 typedef struct polydev_arg {
-  // What the kernel does to the bytes, or `POLYDEV_SCALAR`.
+  // What the kernel does to the bytes, `POLYDEV_SCALAR` or `POLYDEV_SHARED_MEMORY`.
   polydev_access access;
   // The memory, or null to use `data`.
   struct polydev_memory *memory;
@@ -267,6 +272,18 @@ typedef struct polydev_pointer_info {
   size_t bytes;
 } polydev_pointer_info;
 
+// How a kernel will run. A launch that is too large for the device still goes to the host.
+typedef struct polydev_prepared {
+  // `sizeof(polydev_prepared)`.
+  size_t struct_size;
+  // The language of the version that runs: `host` for the host version.
+  const char *version;
+  // Why it runs as it does.
+  const char *reason;
+  // False if the host runs it in the device's place.
+  bool on_device;
+} polydev_prepared;
+
 // What a context holds now, and what it has done since it was opened.
 typedef struct polydev_stats {
   // `sizeof(polydev_stats)`.
@@ -309,6 +326,10 @@ typedef struct polydev_stats {
   uint64_t overruns;
   // Host memory in the host copies of synced memory now. Unified memory counts as the device's.
   uint64_t host_bytes;
+  // Kernels whose source the driver has compiled.
+  uint64_t compilations;
+  // Kernels that came from `cache_dir` instead.
+  uint64_t cache_hits;
 } polydev_stats;
 
 // Something that was asked for and replaced with a slower way to the same result.
@@ -392,6 +413,11 @@ typedef struct polydev_kernel_totals {
 
 // In a `polydev_arg`: the bytes at `data` are passed by value.
 #define POLYDEV_SCALAR 4
+
+// In the last `polydev_arg`: each workgroup gets `bytes` of dynamic shared memory. In CUDA that is
+// the `extern __shared__` array, and in OpenCL a `local` pointer after the other arguments. WGSL and
+// host versions do not see it.
+#define POLYDEV_SHARED_MEMORY 6
 
 // Reads them.
 #define POLYDEV_READ 1
@@ -542,6 +568,23 @@ polydev_status polydev_kernel_release(struct polydev_kernel *kernel);
 polydev_status polydev_kernel_set_source(struct polydev_kernel *kernel,
                                          const char *language,
                                          const char *source);
+
+// Sets WGSL that is compiled with no checks on indices, and with workgroup memory left as it is
+// found. The caller promises that every index is in range, that every loop ends, and that
+// workgroup memory is written before it is read.
+polydev_status polydev_kernel_set_wgsl_unchecked(struct polydev_kernel *kernel, const char *source);
+
+// Sets a version that is compiled already, in `language`: `cubin`, `opencl-binary` or a plugin's
+// own. It is tried before any source, and passed over by a device that it was not made for. The
+// bytes are copied, and must be well-formed, since drivers do not check them.
+polydev_status polydev_kernel_set_binary(struct polydev_kernel *kernel,
+                                         const char *language,
+                                         const void *binary,
+                                         size_t bytes);
+
+// Keeps its WGSL from running on the host. A launch that the device cannot take is then
+// `POLYDEV_ERROR_UNSUPPORTED`, for a framework that has better CPU code of its own.
+polydev_status polydev_kernel_set_device_only(struct polydev_kernel *kernel);
 
 // Names the function to launch, where that is not the kernel's name or a shader's only one.
 polydev_status polydev_kernel_set_entry_point(struct polydev_kernel *kernel, const char *name);
@@ -796,6 +839,17 @@ polydev_status polydev_fill(void *to,
                             const void *pattern,
                             size_t pattern_bytes,
                             const struct polydev_stream *stream);
+
+// Compiles a kernel now, unless that has been done, and says how it will run. It fails where every
+// launch would. `out` may be null.
+polydev_status polydev_prepare(const struct polydev_context *context,
+                               const struct polydev_kernel *kernel,
+                               struct polydev_prepared *out);
+
+// Compiles `count` kernels, on all cores. It tries them all, and reports the first that failed.
+polydev_status polydev_prepare_all(const struct polydev_context *context,
+                                   struct polydev_kernel *const *kernels,
+                                   size_t count);
 
 // Gives its statistics.
 polydev_status polydev_context_get_stats(const struct polydev_context *context,

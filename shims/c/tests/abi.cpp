@@ -215,6 +215,32 @@ static void a_failed_kernel_says_why(const Context& context) {
   THROWS(INVALID_ARGUMENT, context.launch(thrower, 1, {arg(POLYDEV_READ, words, 4)}));
 }
 
+static void wgsl_is_prepared_and_runs_on_any_device(const Context& context) {
+  const char* source = R"(enable subgroups;
+    @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+    @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) { x[i] = subgroupAdd(x[i]); })";
+  Kernel checked("checked", source), unchecked("unchecked"), broken("broken", "fn (");
+  unchecked.set_wgsl_unchecked(source);
+  polydev_kernel* all[] = {checked.get(), broken.get(), unchecked.get()};
+  FAILS(COMPILE, polydev_prepare_all(context.get(), all, 3));
+  polydev_stats before = context.stats();
+
+  Memory memory = on_device(context, 1);
+  for (const Kernel* kernel : {&checked, &unchecked}) {
+    polydev_prepared prepared = context.prepare(*kernel);
+    EXPECT(prepared.version == std::string("wgsl") && *prepared.reason != 0);
+    EXPECT(prepared.on_device == (context.info().max_subgroup_size > 0));
+    context.launch(*kernel, 4, {arg(POLYDEV_READ_WRITE, memory), shared_memory(64)});
+  }
+  EXPECT(*memory.host<uint32_t>(POLYDEV_READ) == 16);
+  polydev_stats after = context.stats();
+  EXPECT(after.compilations == before.compilations && after.cache_hits == before.cache_hits);
+
+  Context without = Context::open("host");
+  checked.set_device_only();
+  THROWS(UNSUPPORTED, without.prepare(checked));
+}
+
 static void leases_that_share_bytes_take_turns(const Context& context) {
   Plan plan = context.plan({{0, 1, 1024}, {1, 2, 1024}});
   EXPECT(plan.bytes() == 1024);
@@ -276,6 +302,7 @@ int main() {
   an_open_export_never_lets_stale_data_out(context);
   arguments_may_alias_and_be_timed(context);
   a_failed_kernel_says_why(context);
+  wgsl_is_prepared_and_runs_on_any_device(context);
   leases_that_share_bytes_take_turns(context);
   of_racing_releases_one_succeeds();
   if (!std::getenv("NO_FORK")) a_forked_child_is_refused_while_other_threads_make_handles(context);

@@ -59,16 +59,23 @@ static status elapsed(void *device, void *first, void *second, uint64_t *ns) {
   DONE;
 }
 
-// The language has one program, "set", which sets words to a value.
+// The language has one program, "set", which sets words to a value plus its shared bytes.
 static status compile(void *device, const polydev_vendor_source *source, void **program) {
   return strcmp(source->text, "set") ? POLYDEV_VENDOR_COMPILE : make(device, program);
+}
+
+// Its binary is one byte.
+static status load_binary(void *device, const polydev_vendor_source *source, const void *binary,
+                          size_t bytes, void **program) {
+  bool is_ours = !strcmp(source->language, "toy-binary") && bytes == 1 && *(const char *)binary == 0;
+  return is_ours ? make(device, program) : POLYDEV_VENDOR_UNSUPPORTED;
 }
 
 static status launch(void *device, void *queue, const polydev_vendor_launch *launch) {
   if (launch->arg_count != 2 || !launch->args[0].writable) return POLYDEV_VENDOR_INVALID_ARGUMENT;
   region to = launch->args[0].region;
   to.bytes = launch->grid[0] * 4;
-  return fill(device, queue, to, *(const uint32_t *)launch->args[1].value);
+  return fill(device, queue, to, *(const uint32_t *)launch->args[1].value + launch->shared_bytes);
 }
 
 POLYDEV_VENDOR_EXPORT const polydev_vendor *polydev_vendor_table(uint32_t abi_version) {
@@ -80,6 +87,7 @@ POLYDEV_VENDOR_EXPORT const polydev_vendor *polydev_vendor_table(uint32_t abi_ve
   table.describe = describe_fully;
   if (fault("required")) table.download = NULL;
   table.last_error = last_error;
+  table.load_binary = load_binary;
   table.wait = wait_for;
   table.fence = fence;
   table.release_fence = table.release_queue = table.release_timestamp = table.release_program = release;

@@ -14,4 +14,11 @@ int main() {
   const uint32_t expected[] = {1, 7, 7, 1};
   EXPECT(std::memcmp(memory.host(POLYDEV_READ), expected, sizeof expected) == 0);
   EXPECT(context.stats().launches == 1 && context.degradations().empty());
+
+  kernel.set_binary("toy-binary", "x", 1);
+  EXPECT(context.prepare(kernel).version == std::string("toy"));
+  kernel.set_binary("toy-binary", "", 1);
+  EXPECT(context.prepare(kernel).version == std::string("toy-binary"));
+  context.launch(kernel, 1, {arg(POLYDEV_READ_WRITE, memory), scalar(7u), shared_memory(16)});
+  EXPECT(*memory.host<uint32_t>(POLYDEV_READ) == 23);
 }

@@ -4,10 +4,10 @@
 
 use std::collections::HashMap;
 
-use naga::{Function, Handle, Module, Statement};
+use naga::{Block, Function, Handle, Module, Statement};
 
-use super::{children, contains, is_subgroup_operation, uniformity};
-use crate::Dialect;
+use super::{children, contains, is_subgroup_operation, may_return, uniformity};
+use crate::{Dialect, Target};
 
 /// An OpenCL driver for CPUs copies the rest of a kernel at each branch that can bypass a barrier,
 /// so its compile time doubles with each one. Lockstep has no such branches.
@@ -24,7 +24,7 @@ pub(crate) struct Barriers {
 }
 
 impl Barriers {
-    pub(crate) fn of(module: &Module, dialect: Dialect) -> Self {
+    pub(crate) fn of(module: &Module, target: Target) -> Self {
         let mut barriers = Self::default();
         for (handle, function) in module.functions.iter() {
             if barriers.in_block(&function.body) {
@@ -35,10 +35,25 @@ impl Barriers {
         let entry = &module.entry_points[0].function.body;
         barriers.exist = barriers.in_block(entry);
         let forks_too_often =
-            dialect == Dialect::OpenClC && barriers.forks(entry, false) > MOST_OPENCL_FORKS;
-        barriers.need_lockstep =
-            barriers.exist && (forks_too_often || uniformity::may_diverge(module, &barriers));
+            target.dialect == Dialect::OpenClC && barriers.forks(entry, false) > MOST_OPENCL_FORKS;
+        let bodies = module.functions.iter().map(|(_, function)| &function.body).chain([entry]);
+        let trips_driver =
+            !target.returns_before_barrier_loops && barriers.return_meets_loop(bodies.collect());
+        barriers.need_lockstep = barriers.exist
+            && (forks_too_often || trips_driver || uniformity::may_diverge(module, &barriers));
         barriers
+    }
+
+    /// Whether some loop has a barrier, and some `return` can bypass one.
+    fn return_meets_loop(&self, bodies: Vec<&Block>) -> bool {
+        let is_barrier_loop =
+            |it: &Statement| matches!(it, Statement::Loop { .. }) && self.in_statement(it);
+        let returns_early = |body: &&Block| {
+            let last = body.iter().rposition(|statement| self.in_statement(statement));
+            last.is_some_and(|last| may_return(&body[..=last]))
+        };
+        bodies.iter().copied().flatten().any(|it| contains(it, &is_barrier_loop))
+            && bodies.iter().any(returns_early)
     }
 
     pub(crate) fn in_function(&self, function: Handle<Function>) -> bool {

@@ -55,3 +55,8 @@ pub(crate) fn is_subgroup_operation(statement: &Statement) -> bool {
             | Statement::SubgroupCollectiveOperation { .. }
     )
 }
+
+/// Whether any of `statements` holds a `return`.
+pub fn may_return(statements: &[Statement]) -> bool {
+    statements.iter().any(|it| contains(it, &|inner| matches!(inner, Statement::Return { .. })))
+}

@@ -34,17 +34,25 @@ impl Library<'_> {
 
     /// The value of `input`, if it describes subgroups.
     pub(crate) fn subgroup_input(&mut self, input: BuiltIn) -> Option<String> {
-        let index = operand(&self.local_index());
-        let (cuda, opencl) = match input {
-            BuiltIn::SubgroupSize => return Some(self.size()),
-            BuiltIn::SubgroupInvocationId => return Some(self.lane()),
-            BuiltIn::SubgroupId => (format!("{index} / {WARP}u"), "get_sub_group_id()"),
-            BuiltIn::NumSubgroups => {
-                (format!("{}u", self.invocations().div_ceil(WARP)), "get_num_sub_groups()")
+        Some(match (input, self.subgroup_size) {
+            (BuiltIn::SubgroupSize, _) => self.size(),
+            (BuiltIn::SubgroupInvocationId, _) => self.lane(),
+            (BuiltIn::SubgroupId, _) => self.subgroup_id(),
+            (BuiltIn::NumSubgroups, Some(size)) => {
+                format!("{}u", self.invocations().div_ceil(size))
+            }
+            (BuiltIn::NumSubgroups, None) => {
+                self.in_subgroup(String::new(), "get_num_sub_groups()")
             }
             _ => return None,
-        };
-        Some(self.in_subgroup(cuda, opencl))
+        })
+    }
+
+    fn subgroup_id(&mut self) -> String {
+        self.in_subgroup(
+            format!("{} / {WARP}u", operand(&self.local_index())),
+            "get_sub_group_id()",
+        )
     }
 
     pub(crate) fn lane(&mut self) -> String {
@@ -57,21 +65,35 @@ impl Library<'_> {
         self.subgroup_size.map_or(asked, |size| format!("{size}u"))
     }
 
-    /// `whole` in a full warp, and `partial` in the last one if the workgroup does not fill it.
-    fn by_warp(&self, whole: u32, partial: u32) -> String {
-        match self.invocations() / WARP * WARP {
-            end if end == self.invocations() => format!("{whole}u"),
-            end => format!("({} < {end}u ? {whole}u : {partial}u)", self.local_index()),
+    /// What `of_width` makes of the number of invocations in this subgroup, where they have `size`.
+    fn by_width(&mut self, size: u32, of_width: impl Fn(u32) -> u32) -> String {
+        let (full, whole) = (self.invocations() / size, of_width(size));
+        match self.invocations() % size {
+            0 => format!("{whole}u"),
+            rest => format!("({} < {full}u ? {whole}u : {}u)", self.subgroup_id(), of_width(rest)),
         }
     }
 
-    /// How many invocations this subgroup has.
     fn width(&mut self) -> String {
-        self.in_subgroup(self.by_warp(WARP, self.invocations() % WARP), "get_sub_group_size()")
+        match self.subgroup_size {
+            Some(size) => self.by_width(size, |width| width),
+            None => self.in_subgroup(String::new(), "get_sub_group_size()"),
+        }
     }
 
-    fn warp_mask(&self) -> String {
-        self.by_warp(u32::MAX, (1 << (self.invocations() % WARP)) - 1)
+    fn warp_mask(&mut self) -> String {
+        self.by_width(WARP, |width| u32::MAX >> (WARP - width))
+    }
+
+    /// PoCL's own reductions take every subgroup to be full.
+    fn has_reductions(&self) -> bool {
+        let is_full = self.subgroup_size.is_none_or(|size| self.invocations().is_multiple_of(size));
+        self.dialect == Dialect::OpenClC && is_full
+    }
+
+    /// `op` of the `u32` `code` in every lane.
+    fn reduce(&mut self, op: SubgroupOperation, code: String) -> String {
+        self.collective(op, CollectiveOperation::Reduce, &Value::new(code, Scalar::U32), None).code
     }
 
     /// A `vec4u` with a bit for each invocation in which `vote` holds.
@@ -83,7 +105,11 @@ impl Library<'_> {
             let word = |word: u32| match library.dialect {
                 _ if 32 * word >= most => "0u".to_owned(),
                 Dialect::CudaC => format!("__ballot_sync({}, vote)", library.warp_mask()),
-                Dialect::OpenClC => format!("sub_group_reduce_add(vote && {lane} / 32u == {word}u ? 1u << ({lane} % 32u) : 0u)"),
+                Dialect::OpenClC => {
+                    let bit =
+                        format!("vote && {lane} / 32u == {word}u ? 1u << ({lane} % 32u) : 0u");
+                    library.reduce(SubgroupOperation::Add, bit)
+                }
             };
             let words = [0, 1, 2, 3].map(word).map(|code| Value::new(code, Scalar::U32));
             ("bool vote".into(), format!("return {};", library.assemble(ty, &words).code))
@@ -93,11 +119,11 @@ impl Library<'_> {
 
     /// The first lane in which `vote` holds.
     pub(crate) fn first_lane(&mut self, vote: &str) -> String {
-        let opencl = format!("sub_group_reduce_min({vote} ? {} : ~0u)", self.lane());
-        self.in_subgroup(
-            format!("(u32)__ffs(__ballot_sync({}, {vote})) - 1u", self.warp_mask()),
-            &opencl,
-        )
+        if self.dialect == Dialect::CudaC {
+            return format!("(u32)__ffs(__ballot_sync({}, {vote})) - 1u", self.warp_mask());
+        }
+        let candidate = format!("{vote} ? {} : ~0u", self.lane());
+        self.reduce(SubgroupOperation::Min, candidate)
     }
 
     /// The scalar `value` of lane `source`. If there is no such lane, it is the caller's own.
@@ -165,7 +191,7 @@ impl Library<'_> {
         use SubgroupOperation::{Add, Max, Min};
 
         let (ty, lane, size) = (self.numeric(scalar), self.lane(), self.size());
-        if let (Dialect::OpenClC, Add | Min | Max) = (self.dialect, op) {
+        if self.has_reductions() && matches!(op, Add | Min | Max) {
             let kind = match kind {
                 Reduce => "reduce",
                 InclusiveScan => "scan_inclusive",

@@ -34,7 +34,9 @@ impl Body<'_, '_> {
             }
             Statement::Switch { selector, ref cases } => self.switch(selector, cases),
             Statement::Loop { ref body, ref continuing, break_if } => {
-                self.with_checks_hoisted(statement, |this| this.repeat(body, continuing, break_if));
+                self.loop_with_checks_hoisted(statement, |this| {
+                    this.repeat(body, continuing, break_if)
+                });
             }
             Statement::Break => self.jump("break;", self.enclosing.last().map(|e| e.on_break)),
             Statement::Continue => {

@@ -1,13 +1,14 @@
-//! The least and the greatest value that an index takes in a loop, as C to put before that loop.
+//! The least and the greatest value that an index takes in a loop or a workgroup, as C to put before it.
 //!
 //! Bounds are `u64`, and a negative one is held modulo 2^64. WGSL's sums and differences wrap, so
 //! only their final result must be in range. Every other operation comes with a condition that its
 //! operands are below 2^31, where signed, unsigned and exact arithmetic all agree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use naga::{
-    AddressSpace, BinaryOperator, Block, Expression, Handle, MathFunction, Scalar, TypeInner,
+    AddressSpace, BinaryOperator, Block, BuiltIn, Expression, Handle, MathFunction, Scalar,
+    TypeInner,
 };
 
 use super::Body;
@@ -47,10 +48,19 @@ impl Interval {
     }
 }
 
+/// What the bounds must hold throughout.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    /// All turns of the loop with this body, in one invocation.
+    Loop(*const Block),
+    /// The whole kernel, in every invocation of a workgroup.
+    Workgroup,
+}
+
 pub(super) struct Prover<'p, 'a, 'm> {
     body: &'p mut Body<'a, 'm>,
     contents: &'p Contents,
-    the_loop: *const Block,
+    scope: Scope,
     intervals: HashMap<Handle<Expression>, Option<Interval>>,
     invariants: HashMap<Handle<Expression>, Option<String>>,
     /// The name of each piece of code that has been declared.
@@ -61,16 +71,12 @@ pub(super) struct Prover<'p, 'a, 'm> {
 }
 
 impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
-    pub(super) fn new(
-        body: &'p mut Body<'a, 'm>,
-        contents: &'p Contents,
-        the_loop: &Block,
-    ) -> Self {
+    pub(super) fn new(body: &'p mut Body<'a, 'm>, contents: &'p Contents, scope: Scope) -> Self {
         let (intervals, invariants, names, declarations, conditions) = Default::default();
-        Self { body, contents, the_loop, intervals, invariants, names, declarations, conditions }
+        Self { body, contents, scope, intervals, invariants, names, declarations, conditions }
     }
 
-    /// Adds the conditions for `index` to be below `length` on every turn, if it can tell them.
+    /// Adds the conditions for `index` to be below `length` throughout, if it can tell them.
     pub(super) fn require_below(&mut self, index: Handle<Expression>, length: &str) -> bool {
         let Some(interval) = self.interval(index, DEPTH) else { return false };
         for condition in interval.below(length) {
@@ -86,8 +92,7 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
         let words = |code: &str| -> Vec<String> {
             code.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from).collect()
         };
-        let mut used: std::collections::HashSet<_> =
-            self.conditions.iter().flat_map(|it| words(it)).collect();
+        let mut used: HashSet<_> = self.conditions.iter().flat_map(|it| words(it)).collect();
         let mut lines = Vec::new();
         for (name, line) in self.declarations.into_iter().rev() {
             if used.contains(&name) {
@@ -137,6 +142,8 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
         };
         if let Some(code) = self.invariant(value, DEPTH) {
             return Some(self.exactly(&code, scalar));
+        } else if let Some((input, axis)) = self.body.input_of(value) {
+            return self.input(input, axis);
         }
         match self.body.function.expressions[value] {
             Expression::Load { .. } => {
@@ -159,6 +166,26 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
             }
             _ => None,
         }
+    }
+
+    fn input(&mut self, input: BuiltIn, axis: usize) -> Option<Interval> {
+        let size = self.body.size()[axis];
+        let (first, count) = match input {
+            BuiltIn::LocalInvocationIndex => ("0u".into(), self.body.program.shader.invocations()),
+            BuiltIn::LocalInvocationId => ("0u".into(), size.into()),
+            BuiltIn::GlobalInvocationId => {
+                (format!("({}) * {size}u", self.body.group_id(axis)), size.into())
+            }
+            BuiltIn::WorkGroupId | BuiltIn::NumWorkGroups => {
+                (self.body.input_component(input, axis), 1)
+            }
+            _ => return None,
+        };
+        let first = self.exactly(&first, Scalar::U32);
+        Some(Interval {
+            high: self.declare("u64", format!("{} + {}u", first.low, count - 1)),
+            ..first
+        })
     }
 
     /// For an operation that grows with both of its operands.
@@ -207,7 +234,7 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
     }
 
     fn counter(&mut self, counter: Counter, scalar: Scalar, depth: u32) -> Option<Interval> {
-        let start = if counter.body == self.the_loop {
+        let start = if self.scope == Scope::Loop(counter.body) {
             self.exactly(&self.body.locals[&counter.variable].clone(), scalar)
         } else {
             self.interval(
@@ -235,9 +262,13 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
         Some(Interval { high, conditions, ..start })
     }
 
-    /// Code for a value that is the same on every turn.
+    /// Code for a value that is the same throughout.
     fn invariant(&mut self, value: Handle<Expression>, depth: u32) -> Option<String> {
-        if !self.contents.defined.contains(&value) {
+        let is_input =
+            matches!(self.body.function.expressions[value], Expression::FunctionArgument(_));
+        if is_input && self.scope == Scope::Workgroup {
+            return None;
+        } else if !self.contents.defined.contains(&value) {
             return Some(self.body.settled(value));
         } else if !self.invariants.contains_key(&value) {
             let code = self.compute_invariant(value, depth.checked_sub(1)?);
@@ -275,7 +306,7 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
         Some(self.declare(&ty, result.code))
     }
 
-    /// Whether it points to a fixed part of a uniform, or of a variable that the loop leaves alone.
+    /// Whether it points to a fixed part of a uniform, or of a variable that is left alone.
     fn keeps_its_value(&self, pointer: Handle<Expression>) -> bool {
         match self.body.function.expressions[pointer] {
             Expression::AccessIndex { base, .. } => self.keeps_its_value(base),

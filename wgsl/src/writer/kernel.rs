@@ -32,16 +32,14 @@ impl Body<'_, '_> {
         self.declare_globals();
         self.declare_inputs();
         self.declare_locals();
-        let start = self.lines.len();
         self.line("");
         if self.program.barriers.need_lockstep {
             self.body_in_lockstep();
         } else {
-            self.block(&self.function.body);
+            self.kernel_with_checks_hoisted();
         }
         self.lines.pop_if(|last| last == "return;");
         self.line("}");
-        self.lines.splice(start..start, self.all_in_range());
         self.finish()
     }
 
@@ -197,6 +195,12 @@ impl Body<'_, '_> {
             BuiltIn::WorkGroupId => group,
             BuiltIn::NumWorkGroups => format!("grid.s{}", 4 + axis),
             BuiltIn::GlobalInvocationId if size == 1 => group,
+            // Drivers for CPUs vectorise best when they see this call.
+            BuiltIn::GlobalInvocationId if self.library.dialect == Dialect::OpenClC => {
+                let first =
+                    self.program.target.is_split.then(|| format!("grid.s{axis} * {size}u + "));
+                format!("{}(u32)get_global_id({axis})", first.unwrap_or_default())
+            }
             BuiltIn::GlobalInvocationId => {
                 format!("({group}) * {size}u + {}", self.library.local_id(axis))
             }
@@ -208,6 +212,6 @@ impl Body<'_, '_> {
         let name = AXES[axis];
         let in_launch = (self.library.dialect)
             .pick(format!("blockIdx.{name}"), format!("(u32)get_group_id({axis})"));
-        format!("grid.s{axis} + {in_launch}")
+        if self.program.target.is_split { format!("grid.s{axis} + {in_launch}") } else { in_launch }
     }
 }

@@ -43,7 +43,7 @@ pub(crate) fn translate(shader: &Shader, target: Target) -> Result<Translation, 
         target,
         globals: Globals::new(shader, &mut names),
         functions: module.functions.iter().map(|(_, f)| names.fresh(f.name.as_deref())).collect(),
-        barriers: Barriers::of(module, dialect),
+        barriers: Barriers::of(module, target),
         names,
     };
     for counter in [Scalar::U32, Scalar::U64] {
@@ -89,10 +89,8 @@ struct Body<'a, 'm> {
     values: HashMap<Handle<Expression>, String>,
     places: HashMap<Handle<Expression>, Place>,
     pending: BTreeSet<Handle<Expression>>,
-    /// Conditions that put some accesses in range for the whole workgroup.
-    workgroup_checks: BTreeSet<String>,
     counters: Counters,
-    /// The accesses that a test before an enclosing loop has shown to be in range.
+    /// The accesses that an earlier test has shown to be in range.
     in_range: HashSet<Handle<Expression>>,
     /// How many more loops, one inside another, may be written twice for such a test.
     versions_left: u32,
@@ -128,7 +126,6 @@ impl<'a, 'm> Body<'a, 'm> {
             values: HashMap::new(),
             places: HashMap::new(),
             pending: BTreeSet::new(),
-            workgroup_checks: BTreeSet::new(),
             counters: counters::of(function),
             in_range: HashSet::new(),
             versions_left: hoist::MOST_VERSIONS,

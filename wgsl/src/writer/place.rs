@@ -147,12 +147,21 @@ impl<'m> Body<'_, 'm> {
             }
             _ => self.settled(index),
         };
-        let check = match length {
-            _ if !self.program.target.checked || self.in_range.contains(&access) => None,
-            Some(length) => self.check_fixed(index, &code, length),
-            None => Some(self.check_buffer(index, &code, &self.length_of(base, None))),
-        };
+        let check = self
+            .needs_check(access, index, length)
+            .then(|| format!("{code} < {}", self.length_of(base, length)));
         (code, check)
+    }
+
+    pub(super) fn needs_check(
+        &self,
+        access: Handle<Expression>,
+        index: Handle<Expression>,
+        length: Option<u32>,
+    ) -> bool {
+        let is_proved = self.in_range.contains(&access)
+            || length.is_some_and(|it| self.is_always_below(index, it));
+        self.program.target.checked && !is_proved
     }
 
     pub(super) fn length_of(&self, array: Handle<Expression>, fixed: Option<u32>) -> String {

@@ -1,6 +1,6 @@
 //! The safeguards whose absence no result would show.
 
-use polydev_wgsl::Dialect;
+use polydev_wgsl::{Dialect, Shader, Target};
 
 use crate::shader;
 
@@ -93,4 +93,60 @@ fn opencl_takes_lockstep_over_many_branches_around_barriers() {
 fn only_the_helpers_in_use_are_written() {
     assert_output_has("divide_u32", true, &["x[0] = i / n;"]);
     assert_output_has("divide_u32", false, &["x[0] = i / 3;"]);
+}
+
+fn translate(body: &str, change: impl FnOnce(&mut Target)) -> String {
+    let mut target = Target::new(Dialect::CudaC);
+    change(&mut target);
+    shader(DECLARATIONS, body).translate_for(target).unwrap().source
+}
+
+#[test]
+fn an_unchecked_translation_has_no_safeguard() {
+    let body = "var k = i; while x[k] != 0 { k += 2; } x[k] = flag;";
+    for safeguard in ["< x_length", "turns_left", "__syncthreads"] {
+        assert!(translate(body, |_| {}).contains(safeguard));
+        assert!(!translate(body, |it| it.checked = false).contains(safeguard));
+    }
+}
+
+#[test]
+fn a_check_that_follows_from_a_counter_is_dropped_or_moved_out_of_its_loop() {
+    let fixed =
+        "var t: array<u32, 8>; for (var k = 0; k < 4; k++) { t[2 * k + 1] = i; } x[0] = t[1];";
+    assert!(!translate(fixed, |_| {}).contains("< 8u"));
+    assert!(translate(&fixed.replace("k < 4", "k <= 4"), |_| {}).contains("< 8u"));
+
+    let source = translate("for (var k = 0u; k < n; k++) { x[i * n + k] += 1; }", |_| {});
+    let loops: Vec<_> =
+        source.split("for (;;)").skip(1).map(|it| it.contains("< x_length")).collect();
+    assert_eq!(loops, [false, true], "{source}");
+}
+
+#[test]
+fn a_return_before_a_barrier_loop_is_avoided_for_a_driver_that_cannot_take_it() {
+    let for_that_driver = |body| translate(body, |it| it.returns_before_barrier_loops = false);
+    assert!(for_that_driver("if n == 2 { return; } wait(n);").contains("asleep"));
+    assert!(!for_that_driver("wait(n); if i > 0 { return; } x[0] = 1;").contains("asleep"));
+}
+
+#[test]
+fn subgroups_are_enabled_in_any_way_that_wgsl_allows() {
+    let main = "@compute @workgroup_size(4) fn main() { _ = subgroupAll(subgroupElect()); }";
+    let directives = [
+        "",
+        "enable subgroups;",
+        "/* enable f16; */ enable // why\r\n subgroups , ;",
+        "enable f16, subgroups; const one = 1h;",
+        "enable subgroups, f16; const one = 1h;",
+        "diagnostic(off, subgroup_uniformity); enable subgroups; requires subgroup_id;",
+        "fn subgroupElect() -> bool { return true; }",
+    ];
+    for directive in directives {
+        let shader = Shader::parse(&format!("{directive}\n{main}"), None, &[]).expect(directive);
+        assert!(shader.needs().subgroups);
+    }
+    let error =
+        Shader::parse("enable subgroups;\nconst subgroups = nothing;", None, &[]).unwrap_err();
+    assert_eq!(error.line(), Some(2));
 }
