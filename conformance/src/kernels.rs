@@ -167,7 +167,8 @@ fn subgroups_have_a_reported_size_and_share_values(setup: &Setup) -> Checked {
             @builtin(subgroup_size) size: u32,
         ) { out[i] = vec4(size, lane, subgroupInclusiveAdd(lane), subgroupShuffleXor(lane, 1u)); }",
     );
-    on_device(setup, Capability::Subgroups, ANY, |context| {
+    let languages = if polydev_core::vendor::HOST_SUBGROUP_SIZE.is_some() { ANY } else { SHADERS };
+    on_device(setup, Capability::Subgroups, languages, |context| {
         let (mut out, limits) =
             (SyncedMemory::<[u32; 4]>::new(context, 128)?, context.info().limits);
         context.launch(&kernel).write(&mut out).run(128)?;

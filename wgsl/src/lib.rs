@@ -1,7 +1,8 @@
 //! Reads WGSL compute shaders, and translates them to CUDA C and OpenCL C 1.2.
 //!
 //! Start at [`Shader`]: it says what a shader must be given, and [`Shader::translate`] writes
-//! the C. The output keeps WGSL's semantics, so it cannot reach outside its bindings.
+//! the C. The output keeps WGSL's semantics, so it cannot reach outside its bindings unless
+//! it is asked to be [unchecked](Target::checked).
 //! This crate knows no device.
 //!
 //! Inside, `writer` walks naga's IR and asks `library` for each type and operation that it meets,
