@@ -20,8 +20,14 @@ pub(crate) fn for_naga(source: &str) -> Cow<'_, str> {
             source.to_mut().replace_range(at..at + token.len(), &" ".repeat(token.len()));
         }
     }
-    let mut uses = tokens.windows(2).filter(|pair| pair[1].1 == "subgroupElect").peekable();
-    if uses.peek().is_some() && uses.all(|pair| pair[0].1 != "fn") {
+    let mut calls =
+        tokens.windows(3).filter(|it| matches!(it, [_, (_, "subgroupElect"), (_, "(")]));
+    let is_defined = || {
+        tokens
+            .windows(2)
+            .any(|it| matches!(it, [(_, "fn" | "struct" | "alias"), (_, "subgroupElect")]))
+    };
+    if calls.next().is_some() && !is_defined() {
         *source.to_mut() += ELECT;
     }
     source

@@ -7,7 +7,14 @@ use crate::case::{Case, Word, exactly};
 use crate::table::table;
 
 pub(super) fn cases() -> Vec<Case> {
-    vec![stays_in_its_slice(), buffers(), partial_workgroup(), variables(), atomics_and_workgroup()]
+    vec![
+        stays_in_its_slice(),
+        buffers(),
+        partial_workgroup(),
+        variables(),
+        atomics_and_workgroup(),
+        long_sum(),
+    ]
 }
 
 fn stays_in_its_slice() -> Case {
@@ -110,4 +117,17 @@ fn atomics_and_workgroup() -> Case {
         .update(&[5_u32], exactly(&[6_u32]))
         .update(&[1_u32; 4], exactly(&[0_u32, 0, 10, 15]))
         .only_translated()
+}
+
+/// The last index is -1 on the second turn, and its bound is a multiple of 2^64.
+fn long_sum() -> Case {
+    let double = |n| format!("let x{n} = x{0} + x{0} + i; _ = out[x{n} + out[1]];", n - 1);
+    let source = format!(
+        "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(1) fn main() {{
+            for (var i = 0u; i < 2u; i++) {{ let x0 = i; {} out[x63 + (out[1] & 1u)] = 7u; }}
+        }}",
+        (1..64).map(double).collect::<String>()
+    );
+    Case::new("long_sum", source, 1).update(&[0_u32; 2], exactly(&[7_u32, 0])).only_translated()
 }

@@ -17,7 +17,7 @@ use crate::analysis::termination::integer;
 use crate::library::{Op, Value};
 use crate::syntax::operand;
 
-/// How many operations deep an index is followed. So few sums cannot overflow a bound.
+/// How many operations deep an index is followed, and how many sums may pass with no test.
 const DEPTH: u32 = 12;
 const SIGN: &str = "0x80000000u";
 
@@ -27,6 +27,8 @@ struct Interval {
     high: String,
     /// `low` cannot be negative, and so needs no test.
     is_natural: bool,
+    /// How many sums deep it is since it was last known to fit 32 bits. Each may double it.
+    sums: u32,
     /// What must hold for the bounds to be right.
     conditions: Vec<String>,
 }
@@ -44,7 +46,7 @@ impl Interval {
     }
 
     fn small(self) -> Self {
-        Self { conditions: self.below(SIGN), is_natural: true, ..self }
+        Self { conditions: self.below(SIGN), is_natural: true, sums: 0, ..self }
     }
 }
 
@@ -119,6 +121,7 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
             low: name.clone(),
             high: name,
             is_natural: scalar == Scalar::U32,
+            sums: 0,
             conditions: Vec::new(),
         }
     }
@@ -195,12 +198,14 @@ impl<'p, 'a, 'm> Prover<'p, 'a, 'm> {
         b: &Interval,
         code: impl Fn(&str, &str) -> String,
     ) -> Interval {
-        Interval {
+        let result = Interval {
+            sums: a.sums.max(b.sums) + 1,
             low: self.declare("u64", code(&a.low, &b.low)),
             high: self.declare("u64", code(&a.high, &b.high)),
             is_natural: a.is_natural && b.is_natural,
             conditions: [&a.conditions[..], &b.conditions].concat(),
-        }
+        };
+        if result.sums > DEPTH { result.small() } else { result }
     }
 
     fn binary(

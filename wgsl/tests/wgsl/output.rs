@@ -146,6 +146,7 @@ fn subgroups_are_enabled_in_any_way_that_wgsl_allows() {
         let shader = Shader::parse(&format!("{directive}\n{main}"), None, &[]).expect(directive);
         assert!(shader.needs().subgroups);
     }
+    assert!(!shader("const subgroupElect = 1u;", "_ = subgroupElect;").needs().subgroups);
     let error =
         Shader::parse("enable subgroups;\nconst subgroups = nothing;", None, &[]).unwrap_err();
     assert_eq!(error.line(), Some(2));
