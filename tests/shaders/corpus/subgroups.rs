@@ -66,6 +66,7 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         case("subgroups", "enable subgroups;", &all, 128, "true"),
         case("subgroups_with_no_directive", "", &COLLECTIVES[..2], 64, "true"),
+        // wgpu does not enable Vulkan's feature for these types, so the validation layers object.
         case("subgroups_of_wide_types", "enable subgroups, f16;", WIDE, 64, "true")
             .only_translated(),
         // lavapipe 22 does not count a subgroup that the workgroup fills only in part.
