@@ -54,6 +54,8 @@ pub struct Stats {
     pub cache_hits: u64,
     /// Those of `launches` in which a vendor's operator ran.
     pub vendor_launches: u64,
+    /// Device memory that has been given back to the driver, in total.
+    pub returned_bytes: u64,
 }
 
 #[derive(Debug, Default)]

@@ -49,8 +49,10 @@ fn trim_gives_everything_back() {
         dirty_the_pools(ctx, 3 * MIB);
         DeviceBuffer::new(ctx, 3 * MIB).unwrap().write(0, &vec![1; 3 * MIB]).unwrap();
         assert!(ctx.stats().reserved_bytes > 0 && ctx.stats().staging_bytes > 0);
+        let held = ctx.stats().reserved_bytes;
         ctx.trim().unwrap();
         let stats = ctx.stats();
+        assert_eq!(stats.returned_bytes, held);
         assert_eq!([stats.reserved_bytes, stats.pinned_bytes, stats.staging_bytes], [0; 3]);
         assert_eq!(stats.peak_live_bytes, 3 * MIB as u64);
     });

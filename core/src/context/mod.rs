@@ -127,6 +127,7 @@ impl Context {
             compilations: kernels.programs.compilations.get(),
             cache_hits: kernels.programs.disk_hits.get(),
             vendor_launches: kernels.vendor_launches.get(),
+            returned_bytes: figures.returned,
         }
     }
 

@@ -10,6 +10,8 @@ pub(crate) struct Figures {
     pub(crate) peak_reserved: usize,
     /// How many times the driver has been asked for memory, and has given it.
     pub(crate) allocations: u64,
+    /// Given back to the driver, in total.
+    pub(crate) returned: u64,
 }
 
 impl Figures {
@@ -23,6 +25,11 @@ impl Figures {
         self.allocations += 1;
         self.reserved += bytes;
         self.peak_reserved = self.peak_reserved.max(self.reserved);
+    }
+
+    pub(super) fn released(&mut self, bytes: usize) {
+        self.reserved -= bytes;
+        self.returned += bytes as u64;
     }
 
     pub(super) fn reset_peaks(&mut self) {

@@ -274,7 +274,7 @@ impl Pool {
                     outcome = Err(error);
                 }
             }
-            self.state.lock().figures.reserved -= bytes;
+            self.state.lock().figures.released(bytes);
         }
         outcome
     }

@@ -384,6 +384,8 @@ typedef struct polydev_stats {
   uint64_t cache_hits;
   // Those of `launches` in which a vendor's operator ran.
   uint64_t vendor_launches;
+  // Device memory that has been given back to the driver, in total.
+  uint64_t returned_bytes;
 } polydev_stats;
 
 // Something that was asked for and replaced with a slower way to the same result.
@@ -515,6 +517,10 @@ polydev_status polydev_config_set(struct polydev_config *config,
 polydev_status polydev_config_get(const struct polydev_config *config,
                                   const char *key,
                                   const char **out);
+
+// Says whether a pattern of `force_fallback` or `autocompare` matches `name`, for a framework that
+// applies those keys to ops of its own.
+polydev_status polydev_pattern_matches(const char *pattern, const char *name, bool *out);
 
 // Frees it. Contexts that were opened with it are not affected.
 polydev_status polydev_config_release(struct polydev_config *config);

@@ -64,6 +64,22 @@ pub unsafe extern "C" fn polydev_config_get(
     })
 }
 
+/// Says whether a pattern of `force_fallback` or `autocompare` matches `name`, for a framework that
+/// applies those keys to ops of its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_pattern_matches(
+    pattern: *const c_char,
+    name: *const c_char,
+    out: Option<&mut bool>,
+) -> Status {
+    call(|| {
+        // SAFETY: the caller gives C strings.
+        let (pattern, name) = unsafe { (text(pattern, "pattern")?, text(name, "name")?) };
+        *required(out, "out")? = polydev::internals::matches(&[pattern.into()], name);
+        Ok(())
+    })
+}
+
 /// Frees it. Contexts that were opened with it are not affected.
 #[unsafe(no_mangle)]
 pub extern "C" fn polydev_config_release(config: *mut Config) -> Status {

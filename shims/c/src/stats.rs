@@ -57,6 +57,8 @@ pub struct Stats {
     pub cache_hits: u64,
     /// Those of `launches` in which a vendor's operator ran.
     pub vendor_launches: u64,
+    /// Device memory that has been given back to the driver, in total.
+    pub returned_bytes: u64,
 }
 
 /// Gives its statistics.
@@ -91,6 +93,7 @@ pub unsafe extern "C" fn polydev_context_get_stats(
             compilations: stats.compilations,
             cache_hits: stats.cache_hits,
             vendor_launches: stats.vendor_launches,
+            returned_bytes: stats.returned_bytes,
         };
         // SAFETY: the caller gives a sized struct.
         unsafe { write_sized(out, &stats) }
