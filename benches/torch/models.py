@@ -1,6 +1,8 @@
-"""Times four models with every op forced to fall back, against the same models on the CPU.
+"""Times models on polydev, against the same models on the CPU.
 
     POLYDEV_DEVICE=opencl python benches/torch/models.py [--kernels] [WORKLOAD...]
+
+With `--kernels` every op runs on the device, and without it every op is forced to fall back.
 
 Unified memory is off, so any bouncing between host and device would show. Both sides use one
 thread and take turns. A time is the process's CPU time, which counts the driver's threads too.
@@ -56,7 +58,27 @@ def decode() -> Workload:
     )
 
 
-WORKLOADS = {workload.__name__: workload for workload in (resnet, minilm, forward, decode)}
+def train() -> Workload:
+    """ResNet-18 training step, batch 4"""
+    model, images, _ = resnet()
+    optimizers: dict[Any, torch.optim.Optimizer] = {}
+
+    @torch.enable_grad()
+    def step(model: Any, images: torch.Tensor) -> torch.Tensor:
+        if model not in optimizers:
+            optimizers[model] = torch.optim.AdamW(model.train().parameters(), lr=1e-5)
+        labels = torch.arange(len(images), device=images.device)
+        loss = torch.nn.functional.cross_entropy(model(images), labels)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizers[model].step()
+        optimizers[model].zero_grad()
+        return loss.detach()
+
+    return model, images, step
+
+
+WORKLOADS = {it.__name__: it for it in (resnet, minilm, forward, decode, train)}
 
 
 @torch.no_grad()
@@ -68,9 +90,11 @@ def measure(workload: Workload, rounds: int) -> tuple[float, float, float]:
     def timed(place: str) -> tuple[float, torch.Tensor]:
         start = time.process_time()
         result = run(models[place], inputs.to(place)).cpu()
+        torch.accelerator.synchronize()
         return time.process_time() - start, result
 
     torch.testing.assert_close(timed("polydev")[1], timed("cpu")[1], rtol=1e-3, atol=1e-3)
+    torch_polydev.reset_report()
     pairs = [(timed("cpu")[0], timed("polydev")[0]) for _ in range(rounds)]
     cpu, ours = (statistics.median(times) for times in zip(*pairs, strict=True))
     return cpu, ours, statistics.median(ours / cpu for cpu, ours in pairs)
@@ -93,13 +117,12 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     print(f"{torch_polydev.polydev.get_device_properties().id}, torch {torch.__version__}\n")
-    print("| Work | CPU | polydev | Ratio | Bytes moved |\n|---|---|---|---|---|")
+    print("| Work | CPU | polydev | Ratio | Bytes moved in a run |\n|---|---|---|---|---|")
     for name in arguments.workloads or WORKLOADS:
-        torch_polydev.reset_report()
         cpu, ours, ratio = measure(WORKLOADS[name](), arguments.rounds)
         report = torch_polydev.report()
-        assert arguments.kernels or not report.on_device, report
-        moved = report.bytes_uploaded + report.bytes_downloaded
+        assert not (report.fell_back if arguments.kernels else report.on_device), report
+        moved = (report.bytes_uploaded + report.bytes_downloaded) // arguments.rounds
         times = f"{cpu * 1e3:.0f} ms | {ours * 1e3:.0f} ms"
         print(f"| {WORKLOADS[name].__doc__} | {times} | {ratio:.2f} | {moved} |")
 

@@ -46,7 +46,8 @@ def ninja_file(torch: dict[str, Any]) -> str:
     sources = sorted(path.relative_to(HERE) for path in HERE.glob("csrc/**/*.cpp"))
     sources = [path for path in sources if torch["distributed"] or path.stem != "distributed"]
     objects = [f"objects/{path.stem}.o" for path in sources]
-    flags = "-std=c++20 -O2 -fPIC -Wall -Iinclude -isystem torch/include"
+    flags = "-std=c++20 -O2 -fPIC -Wall -Iinclude -Ipublic -DFMT_HEADER_ONLY"
+    flags += " -isystem torch/include -isystem torch/include/kineto"
     flags += f" -D_GLIBCXX_USE_CXX11_ABI={torch['cxx11_abi']}"
     flags = f"{flags} {os.environ.get('CXXFLAGS', '')}".strip()
     libraries = "-Ltorch/lib -ltorch_cpu -lc10 '-Wl,-rpath,$$ORIGIN'"
@@ -58,7 +59,7 @@ def ninja_file(torch: dict[str, Any]) -> str:
         f"  command = {compiler} {flags} -include common.h -MMD -MF $out.d -c $in -o $out",
         "  depfile = $out.d",
         "rule link",
-        f"  command = {compiler} -shared $in -o $out {libraries}",
+        f"  command = {compiler} -shared $in -o $out -Wl,-soname,$out {libraries}",
         "build common.h.gch: precompile common.h",
         *(
             f"build {out}: compile {source} | common.h.gch"
@@ -84,6 +85,7 @@ class Build(build_ext):  # type: ignore[misc]
             "csrc": HERE / "csrc",
             "common.h": HERE / "csrc/common.h",
             "include": WORKSPACE / "shims/c/include",
+            "public": HERE / "include",
             "torch": Path(torch["folder"]),
             "libpolydev.so.1": build_libpolydev().resolve(),
         }
@@ -95,6 +97,8 @@ class Build(build_ext):  # type: ignore[misc]
         subprocess.run(["ninja", "-j", jobs], cwd=work, check=True)
         for name in ("libtorch_polydev.so", "libpolydev.so.1"):
             shutil.copy(work / name, package / name)
+        for headers in (links["include"], links["public"]):
+            shutil.copytree(headers, package / "include", dirs_exist_ok=True)
         (package / "built_for.txt").write_text(torch["version"])
 
 
@@ -102,7 +106,8 @@ class SourceDistribution(sdist):  # type: ignore[misc]
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
         super().make_release_tree(base_dir, files)
         shutil.copy(HERE / "backend.py", base_dir)
-        shutil.copytree(HERE / "csrc", Path(base_dir, "csrc"), dirs_exist_ok=True)
+        for name in ("csrc", "include"):
+            shutil.copytree(HERE / name, Path(base_dir, name), dirs_exist_ok=True)
         # cargo reads every member of the workspace, even to build one.
         for folder, subfolders, names in os.walk(WORKSPACE):
             subfolders[:] = [

@@ -1,8 +1,9 @@
 // What the Python package calls, as `torch.ops.polydev`. This needs none of Python's headers.
 
 #include "generator.h"
-#include "kernels/launch.h"
+#include "ledger.h"
 #include "route.h"
+#include "runtime.h"
 
 namespace torch_polydev {
 namespace {
@@ -23,15 +24,30 @@ std::tuple<std::string, std::string, std::string, Strings, int64_t> describe(int
   return {info.id, info.name, info.driver, capabilities, static_cast<int64_t>(info.memory_bytes)};
 }
 
-/// The bytes that all devices have uploaded and downloaded.
-std::tuple<int64_t, int64_t> bytes_moved() {
-  int64_t up = 0, down = 0;
+/// Over all devices: the bytes uploaded and downloaded, the downloads, launches and new kernels.
+std::vector<int64_t> totals() {
+  std::vector<int64_t> sums(5);
   for (const Device* device : open_devices()) {
     polydev_stats stats = device->stats();
-    up += static_cast<int64_t>(stats.bytes_uploaded);
-    down += static_cast<int64_t>(stats.bytes_downloaded);
+    uint64_t own[] = {stats.bytes_uploaded, stats.bytes_downloaded, stats.downloads, stats.launches,
+                      stats.compilations + stats.cache_hits};
+    std::ranges::transform(sums, own, sums.begin(), std::plus());
   }
-  return {up, down};
+  return sums;
+}
+
+/// Makes the op `polydev_rules::name` the rule of an ATen overload. It takes that overload's
+/// arguments but for its outputs, and gives None to decline.
+void add_python_rule(std::string overload, std::string name) {
+  c10::OperatorHandle rule = c10::Dispatcher::singleton().findSchemaOrThrow(("polydev_rules::" + name).c_str(), "");
+  add_rule(overload, [rule](const Call& call) {
+    Stack stack(call.values.begin(), call.values.begin() + rule.schema().arguments().size());
+    rule.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+    require(!stack[0].isNone());
+    Results results;
+    for (const IValue& result : stack[0].toListRef()) results.push_back(result.isNone() ? Tensor() : result);
+    return results;
+  });
 }
 
 /// The names of ops, and a row of the fields of `Tally` for each.
@@ -49,8 +65,7 @@ std::tuple<Strings, std::vector<std::vector<double>>> tally_table() {
 }  // namespace
 
 TORCH_LIBRARY(polydev, library) {
-  library.def("set_shader_folder",
-              [](std::string folder) { Shader::folder() = std::move(folder); });
+  library.def("add_rule", add_python_rule);
   library.def("initialize", [](Strings specs) { initialize(specs); });
   library.def("is_initialized", [] { return !open_devices().empty(); });
   library.def("device_count", []() -> int64_t { return device_count(); });
@@ -58,7 +73,9 @@ TORCH_LIBRARY(polydev, library) {
   library.def("seed_all", [](int64_t seed) { seed_all(static_cast<uint64_t>(seed)); });
   library.def("set_patterns", set_patterns);
   library.def("kernel_names", kernel_names);
-  library.def("bytes_moved", bytes_moved);
+  library.def("runs_on_device", [](std::string op, c10::Device device) { return runs_on_device(op, device); });
+  library.def("totals", totals);
+  library.def("use_device_generator", [](bool on) { return uses_device_generator.exchange(on); });
   library.def("host_bytes",
               [](int64_t index) { return static_cast<int64_t>(numbered(index).stats().host_bytes); });
   library.def("tallies", tally_table);

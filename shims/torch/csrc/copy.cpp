@@ -16,7 +16,7 @@ bool same_bytes_will_do(const Tensor& to, const Tensor& from) {
 /// The bytes wait in the host copy until a kernel needs them, unless the upload is asked for now.
 void copy_in(const Tensor& to, const Tensor& from, bool start_upload) {
   host_view(to, Access::Overwrite).copy_(from);
-  if (start_upload && device_at(to.get_device()).runs_shaders) {
+  if (start_upload && device_at(to.get_device()).runs_kernels()) {
     Region region = region_of(to, Access::Read);
     prefetch(region);
     // Giving up the host copy would wait for the upload, which a data loader means to overlap.

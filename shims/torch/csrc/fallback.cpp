@@ -1,6 +1,6 @@
 #include "fallback.h"
 
-#include "generator.h"
+#include "cpu.h"
 #include "host.h"
 #include "values.h"
 
@@ -16,7 +16,8 @@ constexpr std::string_view kOverwriteSelf[] = {
 bool updates_statistics(const c10::FunctionSchema& schema, std::span<const IValue> arguments) {
   if (schema.name() == "aten::native_batch_norm")
     return arguments[*schema.argumentIndexWithName("training")].toBool();
-  return schema.name() == "aten::batch_norm_update_stats";
+  return schema.name() == "aten::batch_norm_update_stats" ||
+         schema.name().starts_with("aten::batch_norm_gather_stats");
 }
 
 /// A polydev tensor, and the CPU tensor that stands in for it.
@@ -87,17 +88,6 @@ class Loans {
   c10::SmallVector<Loan, 6> loans_;
 };
 
-/// Makes an argument that names the device, or its generator, name the CPU's.
-void retarget(IValue& value, const c10::Argument& argument, c10::Device device) {
-  if (value.isDevice()) {
-    value = c10::Device(at::kCPU);
-  } else if (value.isGenerator() && value.toGenerator().defined()) {
-    value = host_generator(value.toGenerator());
-  } else if (argument.name() == "generator") {
-    value = host_generator(default_generator(device.index()));
-  }
-}
-
 }  // namespace
 
 Access access_to(const c10::FunctionSchema& schema, size_t index,
@@ -127,13 +117,12 @@ void run_on_host(const c10::OperatorHandle& op, Stack& stack, c10::Device device
   }
   loans.lend();
   for (size_t index = 0; index < arguments.size(); index++) {
-    retarget(arguments[index], schema.arguments()[index], device);
     change_tensors(arguments[index], [&](const Tensor& tensor) {
       return on_polydev(tensor) ? loans.find(&Loan::original, tensor)->stand_in : tensor;
     });
   }
 
-  op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+  run_on_cpu(op, stack, device);
 
   for (IValue& result : last(stack, schema.returns().size())) {
     change_tensors(result, [&](Tensor tensor) {

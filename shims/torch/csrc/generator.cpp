@@ -64,9 +64,17 @@ void seed_all(uint64_t seed) {
   for (auto& [index, generator] : defaults.generators) generator.set_current_seed(seed);
 }
 
-at::Generator host_generator(const at::Generator& generator) {
+at::Generator host_generator(const IValue& argument, DeviceIndex index) {
+  bool given = argument.isGenerator() && argument.toGenerator().defined();
+  at::Generator generator = given ? argument.toGenerator() : default_generator(index);
   if (generator.device().type() != kPolydev) return generator;
   return static_cast<Generator*>(generator.unsafeGetGeneratorImpl())->host;
+}
+
+uint64_t draw_key(const IValue& argument, DeviceIndex index) {
+  at::Generator generator = host_generator(argument, index);
+  std::lock_guard lock(generator.mutex());
+  return at::check_generator<at::CPUGeneratorImpl>(generator)->random64();
 }
 
 }  // namespace torch_polydev

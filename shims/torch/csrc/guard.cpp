@@ -24,12 +24,14 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return kPolydev; }
   DeviceIndex deviceCount() const noexcept override { return device_count(); }
   c10::DeviceCapability getDeviceCapability(c10::Device) const override {
-    c10::DeviceCapability all_but_quantized;
-    for (int type = 0; type < static_cast<int>(at::ScalarType::Undefined); type++) {
-      if (c10::isQIntType(at::ScalarType(type)))
-        all_but_quantized.capability_data.capability_bits &= ~(1ULL << type);
+    c10::DeviceCapability ordinary;
+    ordinary.capability_data.capability_bits = 0;
+    for (at::ScalarType type :
+         {at::kBool, at::kByte, at::kChar, at::kShort, at::kInt, at::kLong, at::kHalf,
+          at::kBFloat16, at::kFloat, at::kDouble, at::kComplexFloat, at::kComplexDouble}) {
+      ordinary.capability_data.capability_bits |= 1ULL << static_cast<int>(type);
     }
-    return all_but_quantized;
+    return ordinary;
   }
 
   c10::Device getDevice() const override { return {kPolydev, current_device()}; }
@@ -50,6 +52,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   }
   void synchronizeDevice(DeviceIndex index) const override {
     check(polydev_context_synchronize(device_at(index).context));
+    device_at(index).raise_queued_errors();
   }
 
   c10::Stream getStream(c10::Device device) const override {
@@ -73,6 +76,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   }
   void synchronizeStream(const c10::Stream& stream) const override {
     check(polydev_stream_synchronize(stream_of(stream)));
+    device_at(stream.device_index()).raise_queued_errors();
   }
   /// It is not marked `override`, since torch 2.14 does not declare it.
   void waitStream(const c10::Stream& waiter, const c10::Stream& source) const {

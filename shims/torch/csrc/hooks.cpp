@@ -14,14 +14,13 @@ namespace {
 /// The core gives pageable memory, and warns once, where it cannot pin.
 struct PinnedAllocator final : at::HostAllocator {
   c10::DataPtr allocate(size_t bytes) override {
-    if (bytes == 0 || device_count() == 0) return c10::GetCPUAllocator()->allocate(bytes);
-    void* address = nullptr;
-    polydev_status status = polydev_alloc_host(device_at(-1).context, bytes, &address);
     // A forked data loader's worker has no device, and its tensors leave through shared memory
     // anyway.
-    if (status == POLYDEV_ERROR_FORKED || status == POLYDEV_ERROR_DEVICE_LOST) {
+    if (bytes == 0 || is_forked() || device_count() == 0)
       return c10::GetCPUAllocator()->allocate(bytes);
-    }
+    void* address = nullptr;
+    polydev_status status = polydev_alloc_host(device_at(-1).context, bytes, &address);
+    if (status == POLYDEV_ERROR_DEVICE_LOST) return c10::GetCPUAllocator()->allocate(bytes);
     check(status);
     return {address, address, [](void* freed) { polydev_free(freed); }, at::kCPU};
   }

@@ -52,6 +52,10 @@ Tensor HostViews::of(const Tensor& tensor, Access access) {
   return with_signs_of(tensor, std::move(view));
 }
 
+bool is_on_host(const Tensor& tensor) {
+  return tensor.numel() == 0 || !may_be_queued(*region_of(tensor, Access::Read).backing);
+}
+
 Tensor blank_on_cpu(const Tensor& tensor) {
   return with_signs_of(tensor, at::detail::empty_strided_cpu(tensor.sizes(), tensor.strides(),
                                                              tensor.scalar_type()));

@@ -20,6 +20,9 @@ inline Tensor host_view(const Tensor& tensor, Access access) {
   return HostViews().of(tensor, access);
 }
 
+/// Whether the host can read `tensor` with no download and no wait.
+bool is_on_host(const Tensor& tensor);
+
 /// A new CPU tensor with the shape, strides and type of `tensor`, and any contents.
 Tensor blank_on_cpu(const Tensor& tensor);
 

@@ -15,12 +15,13 @@ std::shared_ptr<void> HostCopy::lend(bool overwrites) {
 
 bool HostCopy::replace() {
   std::lock_guard lock(mutex_);
-  expect_contents();
+  reads_left_ = 1;
   return !std::exchange(lent_, true);
 }
 
 void HostCopy::before_kernel(polydev_memory* memory, size_t bytes, bool reads) {
   seen_by_kernel_.store(true, std::memory_order_relaxed);
+  if (!reads) written_by_kernel_.store(true, std::memory_order_relaxed);
   if (!reads || bytes < kLeastBytes || reads_left_ == 0) return;
   std::lock_guard lock(mutex_);
   if (reads_left_ > 1) {

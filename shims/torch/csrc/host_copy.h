@@ -20,7 +20,12 @@ class HostCopy {
   bool replace();
 
   /// Notes new contents that may be on the host.
-  void expect_contents() { reads_left_ = 1; }
+  void expect_copy_of(const HostCopy& source) {
+    reads_left_ = 1;
+    if (source.written_by_kernel_) written_by_kernel_ = true;
+  }
+
+  bool was_written_by_kernel() const { return written_by_kernel_; }
 
   /// Keeps it as if the host had come back for it.
   void keep() { reads_left_ = kPatience; }
@@ -36,7 +41,7 @@ class HostCopy {
   std::mutex mutex_;
   std::weak_ptr<void> loan_;
   bool lent_ = false;
-  std::atomic<bool> seen_by_kernel_ = false;
+  std::atomic<bool> seen_by_kernel_ = false, written_by_kernel_ = false;
   /// 0 if there is nothing to give up.
   std::atomic<int> reads_left_ = 0;
 };

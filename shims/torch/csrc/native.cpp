@@ -123,8 +123,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("unfold", at::native::unfold);
   library.impl("view_as_real", at::native::view_as_real);
   library.impl("view_as_complex", at::native::view_as_complex);
-  // It takes no generator, so it must draw its mask through ops on the device's tensors.
-  library.impl("native_dropout", at::native::native_dropout_cpu);
 }
 
 }  // namespace torch_polydev

@@ -1,193 +1,89 @@
 #include "route.h"
 
-#include <fnmatch.h>
-
 #include "compare.h"
 #include "fallback.h"
-#include "kernels/kernel.h"
+#include "generator.h"
+#include "ledger.h"
+#include "survey.h"
 #include "values.h"
 
 namespace torch_polydev {
 namespace {
 
-/// How one overload of an op runs.
-struct Plan {
-  const Registered* kernel = nullptr;
-  bool compare = false;
-};
+thread_local uint64_t work_on_host = 0;
 
-struct Routes {
-  std::mutex mutex;
-  std::vector<std::string> force_fallback, autocompare;
-  std::unordered_map<c10::OperatorName, std::pair<std::optional<Plan>, Tally>> ops;
-};
-
-std::string short_name(const std::string& name) {
-  return name.starts_with("aten::") ? name.substr(6) : name;
-}
-
-/// `softmax` names `aten::_softmax.out`, and so does each longer form of that.
-bool matches(const std::vector<std::string>& patterns, const c10::OperatorName& op) {
-  std::string name = short_name(op.name), overload = "." + op.overload_name;
-  size_t first = name.find_first_not_of('_');
-  std::string forms[] = {name.substr(first, name.find_last_not_of('_') + 1 - first), name,
-                         name + overload, op.name, op.name + overload};
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return std::ranges::any_of(
-        forms, [&](auto& form) { return fnmatch(pattern.c_str(), form.c_str(), 0) == 0; });
-  });
-}
-
-Plan plan_for(const c10::OperatorName& op) {
-  // All devices are opened with one config.
-  const Device& configured = device_at(0);
-  auto& routes = forever<Routes>();
-  std::lock_guard lock(routes.mutex);
-  std::optional<Plan>& plan = routes.ops[op].first;
-  if (!plan) {
-    bool forced = matches(configured.force_fallback, op) || matches(routes.force_fallback, op);
-    plan = Plan{forced ? nullptr : find_kernel(op),
-                matches(configured.autocompare, op) || matches(routes.autocompare, op)};
-  }
-  return *plan;
-}
-
-/// On the host backend, PyTorch's own kernels are better than any of ours.
-bool suits(const Plan& plan, c10::Device place) {
-  const Device& device = device_at(place.index());
-  if (plan.kernel == nullptr || device.info.kind == POLYDEV_DEVICE_HOST) return false;
-  return device.runs_shaders || plan.kernel->needs == Needs::Operators;
-}
-
-template <typename Change>
-void count(const c10::OperatorHandle& op, const Change& change) {
-  auto& routes = forever<Routes>();
-  std::lock_guard lock(routes.mutex);
-  change(routes.ops[op.operator_name()].second);
-}
-
-/// What routing needs to know of an op's arguments.
-struct Survey {
-  std::optional<c10::Device> device;
-  bool has_floats = false;
-  bool has_empty_input = false;
-  bool has_float32 = false;
-  bool has_other_floats = false;
-};
-
-[[noreturn]] void refuse_mix(const c10::FunctionSchema& schema, c10::Device one,
-                             c10::Device other) {
-  TORCH_CHECK(false,
-              "Expected all tensors to be on the same device, but found at least two devices, ",
-              one, " and ", other, "! (in ", schema.name(), ")");
-}
-
-/// As on CUDA, the only CPU tensors that an op takes are scalars that it reads, indices and
-/// lengths.
-Survey survey(const c10::FunctionSchema& schema, std::span<const IValue> arguments) {
-  Survey found;
-  std::optional<c10::Device> stranger;
-  for (size_t index = 0; index < arguments.size(); index++) {
-    const c10::Argument& argument = schema.arguments()[index];
-    if (arguments[index].isDevice() && !found.device) found.device = arguments[index].toDevice();
-    each_tensor(arguments[index], [&](const Tensor& tensor) {
-      if (on_polydev(tensor)) {
-        if (found.device.value_or(tensor.device()) != tensor.device()) stranger = tensor.device();
-        if (!found.device) found.device = tensor.device();
-        found.has_empty_input |= tensor.numel() == 0 && !argument.is_out();
-        if (!tensor.is_floating_point() && !tensor.is_complex()) return;
-        found.has_floats |= tensor.numel() > 0;
-        (tensor.scalar_type() == at::kFloat ? found.has_float32 : found.has_other_floats) = true;
-        return;
-      }
-      bool places = (argument.name() == "indices" && arguments[index].isList()) ||
-                    argument.name().ends_with("_lengths");
-      bool scalar = tensor.dim() == 0 && argument.alias_info() == nullptr;
-      if (!tensor.is_cpu() || !(places || scalar)) stranger = tensor.device();
-    });
-  }
-  c10::Device device(kPolydev, device_at(found.device ? found.device->index() : -1).index);
-  if (stranger) refuse_mix(schema, device, *stranger);
-  found.device = device;
-  return found;
+bool draws_random_numbers(const c10::OperatorHandle& op, const Call& call) {
+  auto is = [&](std::string_view name, const IValue& value) { return call[name] == value; };
+  return op.hasTag(at::Tag::nondeterministic_seeded) && !is("dropout_p", 0.0) &&
+         !is("training", false);
 }
 
 /// Says whether the kernel took the call. If it did not, the stack is as it was.
-bool run_on_device(const c10::OperatorHandle& op, Stack& stack, const Plan& plan) {
-  const c10::FunctionSchema& schema = op.schema();
-  std::span<const IValue> arguments = last(stack, schema.arguments().size());
-  std::optional<Stack> before = plan.compare ? std::optional(copy_to_cpu(arguments)) : std::nullopt;
-  Results results;
-  try {
-    results = plan.kernel->kernel(Call(schema, arguments));
-  } catch (const Declined&) {
-    return false;
+bool attempt(const Kernel& kernel, const c10::OperatorHandle& op, const Call& call, bool compare,
+             Stack& stack, Tally& tally) {
+  std::optional<Comparison> comparison;
+  if (compare) comparison.emplace(op, call);
+  std::optional<Results> results = try_kernel(kernel, call);
+  if (!results) return false;
+  if (comparison) {
+    tally.compared = 1;
+    tally.largest_difference = comparison->largest_difference(*results);
   }
-  std::optional<double> difference;
-  if (before) difference = compare_with_cpu(op, std::move(*before), results);
-  count(op, [&](Tally& tally) {
-    tally.on_device++;
-    tally.compared += difference.has_value();
-    tally.largest_difference = std::max(tally.largest_difference, difference.value_or(0));
-  });
-  torch::jit::drop(stack, arguments.size());
-  stack.insert(stack.end(), results.begin(), results.end());
+  torch::jit::drop(stack, call.values.size());
+  std::ranges::move(*results, std::back_inserter(stack));
   return true;
 }
 
 }  // namespace
 
 void route(const c10::OperatorHandle& op, Stack* stack) {
-  Survey found = survey(op.schema(), last(*stack, op.schema().arguments().size()));
+  std::span<const IValue> arguments = last(*stack, op.schema().arguments().size());
+  Survey found = survey(op.schema(), arguments);
   Plan plan = plan_for(op.operator_name());
-  bool can_try = found.has_float32 && !found.has_other_floats && suits(plan, *found.device);
-  if (can_try && run_on_device(op, *stack, plan)) return;
-  run_on_host(op, *stack, *found.device);
-  count(op, [&](Tally& tally) {
-    tally.on_host++;
-    tally.on_host_with_floats += found.has_floats;
-    tally.declined += can_try && found.has_floats && !found.has_empty_input;
-  });
+  Device& device = device_at(found.device.index());
+  Call call(op.schema(), arguments, found.device);
+
+  bool draws = draws_random_numbers(op, call);
+  // On the host backend, PyTorch's own kernels are better than any of ours.
+  bool may = !plan.forced_to_host && device.info.kind != POLYDEV_DEVICE_HOST &&
+             (!draws || uses_device_generator);
+  bool has_kernels = device.runs_kernels() && (device.has_float64 || !found.has_float64);
+  // A vendor's operator needs no kernels. A rule whose parts all fall back is of no use.
+  bool tries_kernel = may && plan.ways->kernel, tries_rule = may && plan.ways->rule && has_kernels;
+
+  Tally tally;
+  uint64_t before = work_on_host;
+  auto runs = [&](const Kernel& way) {
+    return attempt(way, op, call, plan.compare && !draws, *stack, tally);
+  };
+  if (!(tries_kernel && runs(plan.ways->kernel)) && !(tries_rule && runs(plan.ways->rule))) {
+    if (may) device.warn_if_no_kernels();
+    run_on_host(op, *stack, found.device);
+    note_work_on_host();
+    tally.declined = (tries_kernel || tries_rule) && has_kernels && found.has_floats &&
+                     !found.has_other_floats && !found.has_empty_input;
+  }
+  tally.on_device = work_on_host == before;
+  tally.on_host = !tally.on_device;
+  tally.on_host_with_floats = tally.on_host && found.has_floats;
+  count(plan, tally);
 }
 
-bool tries_kernel(const std::string& name, c10::Device device) {
-  return suits(plan_for({name, ""}), device);
+bool runs_on_device(const std::string& name, c10::Device device) {
+  Plan plan = plan_for({name, ""});
+  return plan.ways->kernel && !plan.forced_to_host && device_at(device.index()).runs_kernels();
 }
 
-void set_patterns(std::vector<std::string> force_fallback, std::vector<std::string> autocompare) {
-  auto& routes = forever<Routes>();
-  std::lock_guard lock(routes.mutex);
-  routes.force_fallback = std::move(force_fallback);
-  routes.autocompare = std::move(autocompare);
-  for (auto& [name, op] : routes.ops) op.first.reset();
-}
-
-std::vector<std::pair<std::string, Tally>> tallies() {
-  auto& routes = forever<Routes>();
-  std::lock_guard lock(routes.mutex);
-  std::vector<std::pair<std::string, Tally>> all;
-  for (auto& [name, op] : routes.ops) all.emplace_back(short_name(name.name), op.second);
-  return all;
-}
-
-void reset_tallies() {
-  auto& routes = forever<Routes>();
-  std::lock_guard lock(routes.mutex);
-  for (auto& [name, op] : routes.ops) op.second = {};
-}
+void note_work_on_host() { work_on_host++; }
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&route>());
 }
 
-// PyTorch would take these apart, or send them to a kernel that only throws, before the fallback
-// saw them. Whole, they reach our kernel or the CPU's.
+// These have only rules, and PyTorch's versions for any device would get them first.
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  for (const char* name : {"_safe_softmax", "addr", "addr.out", "convolution",
-                           "convolution_backward", "embedding", "mish_backward", "mode.values",
-                           "native_group_norm", "native_layer_norm", "silu_backward"}) {
+  for (const char* name : {"addr", "addr.out", "mode.values"})
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<&route>());
-  }
 }
 
 }  // namespace torch_polydev

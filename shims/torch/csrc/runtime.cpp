@@ -1,5 +1,8 @@
 #include "runtime.h"
 
+#include <polydev_operators.h>
+#include <pthread.h>
+
 namespace torch_polydev {
 namespace {
 
@@ -11,6 +14,7 @@ struct Devices {
   std::vector<std::string> specs;
   std::atomic<DeviceIndex> count = 0;
   std::array<std::atomic<Device*>, kMostDevices> open = {};
+  std::atomic<bool> forked = false;
 };
 
 using Config = std::unique_ptr<polydev_config, decltype(&polydev_config_release)>;
@@ -31,9 +35,11 @@ std::vector<std::string> split(const char* commas) {
   return items;
 }
 
-std::vector<std::string> list_setting(const polydev_config* config, const char* key) {
+/// Empties the key, whose patterns are for ATen's names, and not for those of polydev's operators.
+std::vector<std::string> take_list(polydev_config* config, const char* key) {
   const char* value = nullptr;
   check(polydev_config_get(config, key, &value));
+  check(polydev_config_set(config, key, ""));
   return split(value);
 }
 
@@ -41,6 +47,18 @@ bool has(const polydev_context* context, const char* capability) {
   bool present = false;
   check(polydev_context_has(context, capability, &present));
   return present;
+}
+
+/// Why the simplest kernel would run on the host, or nothing.
+std::string obstacle_to_kernels(const polydev_operators* operators) {
+  polydev_instruction fill[] = {{.opcode = POLYDEV_OPCODE_CONSTANT}, {.opcode = POLYDEV_OPCODE_OUTPUT}};
+  polydev_operand scalar{.struct_size = sizeof(scalar)};
+  const polydev_operand* outputs[] = {&scalar};
+  polydev_call call{sizeof(call), POLYDEV_OPERATOR_MAP, fill, sizeof(fill), nullptr, 0, outputs, 1};
+  uint32_t runner = POLYDEV_RUNNER_HOST;
+  const char* reason = nullptr;
+  check(polydev_operators_get_runner(operators, &call, &runner, &reason));
+  return runner == POLYDEV_RUNNER_HOST ? reason : "";
 }
 
 /// `first`, then its backend's other devices. Hardware is never joined by a software device.
@@ -75,21 +93,36 @@ void check(polydev_status status) {
   TORCH_CHECK(false, "polydev: ", polydev_last_error());
 }
 
-Device::Device(DeviceIndex index, const polydev_config* config)
+Device::Device(DeviceIndex index, polydev_config* config)
     : index(index),
-      force_fallback(list_setting(config, "force_fallback")),
-      autocompare(list_setting(config, "autocompare")) {
+      force_fallback(take_list(config, "force_fallback")),
+      autocompare(take_list(config, "autocompare")) {
   check(polydev_open_config(config, &context));
   check(polydev_context_get_info(context, &info));
   unified = has(context, "unified-memory");
-  runs_shaders =
-      has(context, "kernels") && std::ranges::any_of(split(info.languages), [](auto& language) {
-        return language == "wgsl" || language == "opencl-c" || language == "cuda-c";
-      });
-  check(polydev_memory_new(context, 4, &spare));
+  has_float64 = has(context, "f64");
   polydev_operators* operators = nullptr;
   check(polydev_operators_new(context, &operators));
   operators_[0] = operators;
+  obstacle_ = obstacle_to_kernels(operators);
+}
+
+void Device::warn_if_no_kernels() {
+  if (obstacle_.empty() || has_warned_.exchange(true)) return;
+  TORCH_WARN("polydev: no kernel can run on ", info.id, " (", obstacle_,
+             "), so ops run on the CPU unless its vendor has code for them");
+}
+
+void Device::raise_queued_errors() {
+  suspicions.settle([&] {
+    bool any = false;
+    for (polydev_operators* operators : operators_) {
+      bool flag = false;
+      if (operators != nullptr) check(polydev_operators_take_bad_index(operators, &flag));
+      any |= flag;
+    }
+    return any;
+  });
 }
 
 polydev_stream* Device::stream(c10::StreamId id) {
@@ -145,6 +178,7 @@ void initialize(const std::vector<std::string>& specs) {
   auto first = std::make_unique<Device>(0, config_for(specs.empty() ? "" : specs[0]).get());
   devices.specs = specs.empty() ? with_siblings(first->info) : specs;
   devices.open[0] = first.release();
+  pthread_atfork(nullptr, nullptr, [] { forever<Devices>().forked = true; });
   devices.count = static_cast<DeviceIndex>(devices.specs.size());
 }
 
@@ -157,7 +191,10 @@ DeviceIndex device_count() noexcept {
   return forever<Devices>().count;
 }
 
+bool is_forked() { return forever<Devices>().forked; }
+
 Device& device_at(DeviceIndex index) {
+  if (is_forked()) check(POLYDEV_ERROR_FORKED);
   initialize();
   auto& devices = forever<Devices>();
   if (index < 0) index = current_device();

@@ -39,6 +39,9 @@ Region region_at(const void* address, size_t bytes);
 /// From the first element of `tensor`, which has some, to its last.
 Region region_of(const Tensor& tensor, Access access);
 
+/// Whether some of its contents may still be on their way from a kernel.
+bool may_be_queued(const Backing& backing);
+
 /// Makes `region` ready on the host. It stays at this address while the pointer or a copy lives.
 std::shared_ptr<std::byte> host_bytes(const Region& region, Access access);
 

@@ -1,6 +1,7 @@
 """Ops on the host copies: what moves, what is marked as written, and what is reported."""
 
 import gc
+from collections.abc import Iterator
 
 import pytest
 import torch
@@ -10,6 +11,12 @@ from torch_polydev import report, reset_report
 from support import on
 
 pytestmark = on("opencl", "wgpu", "cuda")
+
+
+@pytest.fixture(autouse=True)
+def _some_ops_fall_back() -> Iterator[None]:
+    with torch_polydev.force_fallback("cos", "cumsum", "sin", "sort", "take", "masked_select"):
+        yield
 
 
 def moved() -> tuple[int, int]:
@@ -106,7 +113,7 @@ def test_batch_norms_statistics_count_as_written(device: torch.device) -> None:
 
 def test_forcing_takes_names_and_patterns_and_ends_with_its_block(device: torch.device) -> None:
     values = torch.ones(2, 2).to(device)
-    with torch_polydev.force_fallback("softmax", "aten::relu", "m?l"):
+    with torch_polydev.force_fallback("softmax", "aten::relu", "M?L"):
         (values.softmax(0).relu() * 2).neg()
     assert (list(report().fell_back), list(report().on_device)) == (
         ["_softmax", "mul", "relu"],

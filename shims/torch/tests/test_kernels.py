@@ -174,3 +174,19 @@ def test_bad_arguments_raise_the_cpus_errors(device: torch.device) -> None:
         with pytest.raises((RuntimeError, IndexError), match=message):
             mistake()
     assert a.tolist() == [[1, 1, 1], [1, 1, 1]]
+
+
+def test_a_mistake_that_only_the_device_sees_raises_at_the_next_wait(device: torch.device) -> None:
+    table, zero = torch.ones(2, 3, device=device), torch.zeros(1, dtype=torch.int64, device=device)
+    mistakes: list[tuple[type[Exception], str, Callable[[], Tensor]]] = [
+        (IndexError, "out of range .*aten::embedding", lambda: F.embedding(zero + 2, table)),
+        (IndexError, "aten::index", lambda: table[zero, zero + 3]),
+        (IndexError, "nll_loss", lambda: F.cross_entropy(table[:1], zero - 1)),
+        (RuntimeError, "ZeroDivisionError", lambda: (zero + 1) // zero),
+    ]
+    for kind, message, mistake in mistakes:
+        for wait in (Tensor.cpu, lambda _: torch.accelerator.synchronize()):
+            result = mistake()
+            with pytest.raises(kind, match=message):
+                wait(result)
+    assert table[zero - 2].tolist() == [[1, 1, 1]]

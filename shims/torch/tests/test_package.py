@@ -20,7 +20,7 @@ def test_it_carries_every_file_that_the_build_reads(tmp_path: Path) -> None:
     sources = [Path(word.replace("\0", " ")).resolve() for word in words]
     needed = {f"rust/{path.relative_to(WORKSPACE)}" for path in sources}
     needed |= {"backend.py", "csrc/route.cpp", "rust/Cargo.lock", "rust/shims/c/include/polydev.h"}
-    needed |= {"rust/core/src/lib.rs", "torch_polydev/shaders/rows.wgsl"}
+    needed |= {"rust/core/src/lib.rs", "include/torch_polydev.h", "torch_polydev/_rules/ranks.py"}
     needed |= {"rust/ops/src/families/matmul.wgsl", "rust/shims/c/include/polydev_operators.h"}
 
     script = "import backend, sys; backend.build_sdist(sys.argv[1])"

@@ -1,6 +1,7 @@
 """Devices, streams, memory and pinning."""
 
 import ctypes
+import gc
 from pathlib import Path
 
 import pytest
@@ -140,3 +141,62 @@ def test_the_c_library_knows_a_data_pointer(device: torch.device) -> None:
     assert (info[1] & 0xFF, info[5], info[6]) == (3, 8, 8)  # The kind, the offset and the bytes.
     assert library.polydev_copy(ctypes.byref(value), pointer, ctypes.c_size_t(4), None) == 0
     assert value.value == 2
+
+
+def test_freed_memory_is_counted(device: torch.device) -> None:
+    size = 64 << 20
+    gc.collect()
+    polydev.empty_cache()
+    polydev.reset_accumulated_memory_stats()
+    torch.empty(size, dtype=torch.uint8, device=device)
+    polydev.empty_cache()
+    stats = polydev.memory_stats()
+    for kind, amount in (("allocation", 1), ("allocated_bytes", size), ("reserved_bytes", size)):
+        assert (stats[f"{kind}.all.allocated"], stats[f"{kind}.all.freed"]) == (amount, amount)
+    assert polydev.memory_summary().splitlines()[1].split()[-2:] == [f"{size:,}"] * 2
+
+
+@on("wgpu")
+def test_it_answers_what_scripts_ask_of_cuda(device: torch.device) -> None:
+    assert polydev.get_device_capability(device) == (8, 0)
+    assert polydev.is_bf16_supported(including_emulation=False)
+    with polydev.amp.autocast(dtype=torch.bfloat16):
+        assert (torch.ones(1, 1, device=device) @ torch.ones(1, 1, device=device)).dtype == torch.bfloat16
+
+
+@on("host", "wgpu")
+def test_each_dtype_that_is_listed_works(device: torch.device) -> None:
+    listed = torch.accelerator.get_device_capability()["supported_dtypes"]
+    assert len(listed) == 12
+    for dtype in listed:
+        ones = torch.ones(3, dtype=dtype, device=device)
+        assert (ones * ones + ones).sum().item() == (3 if dtype == torch.bool else 6)
+
+
+def test_use_after_a_fork_raises() -> None:
+    script = """
+        import os, pytest, torch, torch_polydev
+        here, there = torch.ones(3).to("polydev"), torch.ones(3, device="polydev")
+        if os.fork() == 0:
+            uses = here.cpu, there.tolist, lambda: here + 1, lambda: here.new_empty(0), torch.polydev.synchronize
+            for use in uses:
+                with pytest.raises(RuntimeError, match="forked subprocess"):
+                    use()
+            torch.manual_seed(1)
+            del here, there
+            os._exit(0)
+        assert os.wait()[1] == 0 and (here + there).tolist() == [2, 2, 2]
+    """
+    run_python(script, POLYDEV_DEVICE="opencl")
+
+
+def test_a_device_that_runs_no_kernel_says_why_once() -> None:
+    script = """
+        import warnings, torch, torch_polydev
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert (torch.ones(2, 2, device="polydev") + 1).softmax(0).median() == 0.5
+        (warning,) = caught
+        assert "no kernel can run on opencl:0" in str(warning.message), warning
+        assert "`kernels`" in str(warning.message) and not torch_polydev.report().on_device
+    """
+    run_python(script, POLYDEV_DEVICE="opencl", POLYDEV_DISABLE="kernels")

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
-from torch_polydev import polydev
+from torch_polydev import force_fallback, polydev
 
 from support import on
 
@@ -43,7 +43,8 @@ def test_every_ordinary_dtype_moves_converts_and_computes(device: torch.device) 
 def test_a_write_through_a_view_reaches_its_base_from_either_side(device: torch.device) -> None:
     def scribble(base: torch.Tensor) -> torch.Tensor:
         base[1:, 3::2].mul_(2)
-        base[2].cos_()
+        with force_fallback("cos"):
+            base[2].cos_()
         base.t()[5] = 7
         base.view(-1)[101:110].copy_(torch.arange(9))
         base.diagonal().add_(base[0, :9].clone())

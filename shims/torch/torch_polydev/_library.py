@@ -22,7 +22,6 @@ def _load() -> None:
             f"PyTorch takes one outside device in a process, and it already has `{holder}`"
         )
     torch.ops.load_library(str(_HERE / "libtorch_polydev.so"))
-    torch.ops.polydev.set_shader_folder(str(_HERE / "shaders"))
 
 
 _load()

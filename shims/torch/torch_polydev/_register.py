@@ -2,7 +2,8 @@
 
 import torch
 
-from . import _recurrent, polydev
+# Some of these act by being imported.
+from . import _hugging_face, _recurrent, _rules, _torch, polydev  # noqa: F401
 
 
 def register() -> None:

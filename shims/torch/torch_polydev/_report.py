@@ -1,5 +1,6 @@
 """Where ops ran, and the switches that change that."""
 
+import operator
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,10 @@ class Report:
     ops: dict[str, OpReport]
     bytes_uploaded: int
     bytes_downloaded: int
+    downloads: int = 0
+    launches: int = 0
+    new_kernels: int = 0
+    """Those that were compiled, or loaded from polydev's cache."""
 
     @property
     def on_device(self) -> dict[str, int]:
@@ -54,7 +59,7 @@ class Report:
         )
 
 
-_moved_at_reset = [0, 0]
+_totals_at_reset = ops.totals()
 _forced: list[str] = []
 _compared: list[str] = []
 
@@ -74,18 +79,17 @@ def report() -> Report:
         merged[name] = OpReport(
             on_device, fell_back, on_floats, declined, compared, max(differences)
         )
-    uploaded, downloaded = ops.bytes_moved()
-    return Report(merged, uploaded - _moved_at_reset[0], downloaded - _moved_at_reset[1])
+    return Report(merged, *map(operator.sub, ops.totals(), _totals_at_reset))
 
 
 def reset_report() -> None:
     """Starts the report again from nothing."""
     ops.reset_tallies()
-    _moved_at_reset[:] = ops.bytes_moved()
+    _totals_at_reset[:] = ops.totals()
 
 
 def device_ops() -> list[str]:
-    """The ops that have a device kernel, by the names that the report uses."""
+    """The ops that can run on the device, by the names that the report uses."""
     return sorted({name.removeprefix("aten::").partition(".")[0] for name in ops.kernel_names()})
 
 

@@ -22,6 +22,7 @@ from torch.accelerator import (
 )
 from torch.accelerator import get_memory_info as mem_get_info
 
+from . import amp
 from ._library import ops
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Event",
     "OutOfMemoryError",
     "Stream",
+    "amp",
     "current_device",
     "current_stream",
     "default_stream",
@@ -36,6 +38,7 @@ __all__ = [
     "device_count",
     "empty_cache",
     "get_amp_supported_dtype",
+    "get_device_capability",
     "get_device_name",
     "get_device_properties",
     "get_rng_state",
@@ -54,6 +57,7 @@ __all__ = [
     "memory_allocated",
     "memory_reserved",
     "memory_stats",
+    "memory_summary",
     "reset_accumulated_memory_stats",
     "reset_peak_memory_stats",
     "seed",
@@ -115,6 +119,18 @@ def host_memory_allocated(device: Device = None) -> int:
     return int(ops.host_bytes(_index(device)))
 
 
+def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
+    """`memory_stats` as a table, which is short enough whatever `abbreviated` says."""
+    index = _index(device)
+    stats = memory_stats(index)
+    rows = {"Allocated bytes": "allocated_bytes", "Reserved bytes": "reserved_bytes", "Allocations": "allocation"}
+    columns = ("current", "peak", "allocated", "freed")
+    lines = [f"{f'polydev:{index}':16}" + "".join(f"{it:>18}" for it in columns)]
+    for title, key in rows.items():
+        lines.append(f"{title:16}" + "".join(f"{stats[f'{key}.all.{it}']:18,}" for it in columns))
+    return "\n".join([*lines, f"{'Host copy bytes':16}{host_memory_allocated(index):18,}"])
+
+
 @dataclass(frozen=True)
 class DeviceProperties:
     id: str
@@ -124,6 +140,9 @@ class DeviceProperties:
     capabilities: frozenset[str]
     total_memory: int
     """0 where the driver does not say."""
+    major: int = 8
+    minor: int = 0
+    """As from `get_device_capability`."""
 
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
@@ -135,7 +154,14 @@ def get_device_name(device: Device = None) -> str:
     return get_device_properties(device).name
 
 
-def is_bf16_supported() -> bool:
+def get_device_capability(device: Device = None) -> tuple[int, int]:
+    """Always (8, 0), the version of CUDA's hardware from which scripts trust `bfloat16`."""
+    properties = get_device_properties(device)
+    return properties.major, properties.minor
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """On every device, kernels read and write `bfloat16` themselves, and compute in `float32`."""
     return True
 
 

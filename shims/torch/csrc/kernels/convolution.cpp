@@ -8,20 +8,17 @@ namespace {
 /// What the forward and the backward op have in common.
 struct Convolution {
   explicit Convolution(const Call& call)
-      : input(call.input("input")),
-        weight(call.input("weight")),
+      : input(call.floats("input")),
+        weight(call.floats("weight")),
         transposed(call["transposed"].toBool()) {
     int64_t rank = input.dim(), groups = call["groups"].toInt();
     require(3 <= rank && rank <= 5 && weight.dim() == rank && 0 < groups && groups <= INT32_MAX);
+    require(input.scalar_type() == weight.scalar_type() && weight.numel() > 0);
     attributes.groups = groups;
     shape = {input.size(0), transposed ? weight.size(1) * groups : weight.size(0)};
     for (int64_t axis = 0; axis < rank - 2; axis++) {
       auto along = [&](std::string_view name, int64_t least) {
-        at::DimVector given = call[name].toDimVector();
-        require(given.size() == 1 || std::ssize(given) == rank - 2);
-        int64_t value = given[given.size() == 1 ? 0 : axis];
-        require(least <= value && value <= INT32_MAX);
-        return value;
+        return call.per_axis(name, rank - 2, least)[axis];
       };
       int64_t stride = attributes.stride[axis] = along("stride", 1);
       int64_t dilation = attributes.dilation[axis] = along("dilation", 1);
@@ -55,7 +52,8 @@ struct Convolution {
 
 Results forward(const Call& call) {
   Convolution it(call);
-  Tensor bias = call.optional_input("bias"), out = it.empty(it.shape);
+  Tensor bias = call.optional("bias"), out = it.empty(it.shape);
+  require(!bias.defined() || (bias.scalar_type() == out.scalar_type() && bias.sizes() == IntArrayRef(it.shape[1])));
   run(it.kind(it.transposed), it.attributes, {it.input, it.weight, bias}, {out});
   return {out};
 }
@@ -64,10 +62,10 @@ Results forward(const Call& call) {
 /// weights.
 Results backward(const Call& call) {
   Convolution it(call);
-  Tensor gradient = call.input("grad_output");
+  Tensor gradient = call.floats("grad_output");
   require(gradient.sizes() == IntArrayRef(it.shape));
   c10::List<bool> wanted = call["output_mask"].toBoolList();
-  Results results(3);
+  Tensor results[3];
   if (wanted[0]) {
     results[0] = it.empty(it.input.sizes());
     run(it.kind(!it.transposed), it.attributes, {gradient, it.weight}, {results[0]});
@@ -80,14 +78,13 @@ Results backward(const Call& call) {
   if (wanted[2]) {
     at::DimVector kept(gradient.dim(), 1);
     results[2] = at::empty({kept[1] = gradient.size(1)}, gradient.options());
-    polydev_reduce sum{.reduction = POLYDEV_REDUCTION_SUM};
-    run(POLYDEV_OPERATOR_REDUCE, sum, {gradient}, {results[2].view(kept)});
+    reduce(POLYDEV_REDUCTION_SUM, gradient, results[2].view(kept));
   }
-  return results;
+  return {results[0], results[1], results[2]};
 }
 
-Register convolutions({"convolution"}, forward, Needs::Operators);
-Register gradients({"convolution_backward"}, backward, Needs::Operators);
+Register convolutions({"convolution"}, forward);
+Register gradients({"convolution_backward"}, backward);
 
 }  // namespace
 }  // namespace torch_polydev

@@ -7,6 +7,13 @@
 
 namespace torch_polydev {
 
+/// It declines a type that the operators lack.
+polydev_element element_of(at::ScalarType type);
+
+/// A view of `tensor` for an operator that only moves elements, which so works for every type of up
+/// to 8 bytes.
+Tensor as_bits(const Tensor& tensor);
+
 /// Runs an operator on the current stream. An undefined tensor is an operand that is left out. It
 /// declines a call that polydev refuses or would run on the host, since the CPU's kernel is better
 /// there.
@@ -18,5 +25,22 @@ void run(polydev_operator kind, const Attributes& attributes, c10::ArrayRef<Tens
          c10::ArrayRef<Tensor> outputs) {
   run_operator(kind, std::as_bytes(std::span(&attributes, 1)), inputs, outputs);
 }
+
+/// Combines `x` along each axis on which `y` has size 1.
+inline void reduce(polydev_reduction reduction, const Tensor& x, const Tensor& y) {
+  run(POLYDEV_OPERATOR_REDUCE, polydev_reduce{.reduction = reduction}, {x}, {y});
+}
+
+/// While one lives, this thread's operators do not decline. One that the device cannot run goes to
+/// polydev's own version for the host.
+class PastDeclining {
+ public:
+  PastDeclining();
+  PastDeclining(const PastDeclining&) = delete;
+  ~PastDeclining();
+};
+
+/// Calls `step` for 0 up to `count`, each of which changes arguments. Only the first can decline.
+void in_steps(size_t count, const std::function<void(size_t)>& step);
 
 }  // namespace torch_polydev

@@ -1,94 +1,142 @@
-// Max, average and adaptive average pooling in two dimensions.
+// Pooling and resampling over the last one to three dimensions, and their gradients.
 
-#include "windows.h"
+#include "value.h"
 
 namespace torch_polydev {
 namespace {
 
-Shader shader("pooling", {"pooling"});
-
-/// As in pooling.wgsl.
-enum class Pooling : uint32_t { Largest, AverageWithPadding, Average, AdaptiveAverage };
-
-Tensor images(const Call& call) {
-  Tensor input = call.input("self");
-  require(input.dim() == 3 || input.dim() == 4);
-  return input;
+/// `tensor` as `[N, C, ...]`.
+Tensor batched(const Tensor& tensor, int64_t axes) {
+  if (!tensor.defined()) return tensor;
+  require(tensor.dim() == axes + 1 || tensor.dim() == axes + 2);
+  require(c10::multiply_integers(tensor.sizes().slice(tensor.dim() - axes - 1)) > 0);
+  return tensor.dim() == axes + 2 ? tensor : tensor.unsqueeze(0);
 }
 
-at::DimVector pooled_shape(const Tensor& input, const Windows& windows) {
-  at::DimVector shape(input.sizes().slice(0, input.dim() - 2));
-  shape.append({windows.out_size[0], windows.out_size[1]});
-  return shape;
-}
-
-void pool(Pooling variant, Windows windows, const Tensor& input, const Tensor& out,
-          const Tensor& indices = {}, float divisor = 0) {
-  require((int64_t{windows.window[0]} + 1) * (windows.window[1] + 1) <= kMostTurns);
-  windows.set_output(out);
-  Launch launch(input);
-  struct {
-    Windows windows;
-    uint32_t count, channels;
-    Pooling variant;
-    float divisor;
-    uint32_t in_offset, out_offset, index_offset;
-  } p{windows, u32(out.numel()),   u32(out.size(-3)), variant,
-      divisor, launch.read(input), launch.write(out), launch.write(indices)};
-  launch.run(shader, p, p.count);
-}
-
-Windows sliding(const Call& call, const Tensor& input) {
-  Pair window = pair_of(call["kernel_size"].toDimVector()),
-       padding = pair_of(call["padding"].toDimVector());
-  at::DimVector stride = call["stride"].toDimVector();
-  require(padding[0] <= window[0] / 2 && padding[1] <= window[1] / 2);
-  Pair dilation = call["dilation"].isNone() ? Pair{1, 1} : pair_of(call["dilation"].toDimVector());
-  return {input,   window,   stride.empty() ? window : pair_of(stride),
-          padding, dilation, call["ceil_mode"].toBool()};
-}
-
-Results max_pool(const Call& call) {
-  Tensor input = images(call);
-  Windows windows = sliding(call, input);
-  at::DimVector shape = pooled_shape(input, windows);
-  Tensor out = call.output("out", shape), indices = call.output("indices", shape, at::kLong);
-  require(out.strides() == indices.strides());
-  pool(Pooling::Largest, windows, input, out, indices);
-  return {out, indices};
-}
-
-Results average_pool(const Call& call) {
-  std::optional<int64_t> divisor = call["divisor_override"].toOptional<int64_t>();
-  require(divisor != 0);
-  Tensor input = images(call);
-  Windows windows = sliding(call, input);
-  Tensor out = call.output("out", pooled_shape(input, windows));
-  pool(call["count_include_pad"].toBool() ? Pooling::AverageWithPadding : Pooling::Average, windows,
-       input, out, {}, static_cast<float>(divisor.value_or(0)));
-  return {out};
-}
-
-Results adaptive_average_pool(const Call& call) {
-  Tensor input = images(call);
-  at::DimVector size = call["output_size"].toDimVector();
-  require(size.size() == 2);
-  Windows windows(input, {1, 1}, {1, 1}, {0, 0}, {1, 1});
-  windows.out_size = pair_of(size);
-  for (int axis : {0, 1}) {
-    // The shader multiplies the two sizes. The window is only a bound on its loops.
-    require(size[axis] > 0 && (windows.in_size[axis] + int64_t{1}) * size[axis] <= INT32_MAX);
-    windows.window[axis] = windows.in_size[axis] / windows.out_size[axis] + 2;
+/// What a pool and its gradient have in common.
+struct Pool {
+  Pool(const Call& call, polydev_pooling pooling, int64_t axes)
+      : call(call), self(call.floats("self")), axes(axes), shape(self.sizes()) {
+    batched(self, axes);
+    attributes = {.pooling = pooling,
+                  .adaptive = call["kernel_size"].isNone(),
+                  .ceil = call.flag("ceil_mode"),
+                  .counts_padding = call.flag("count_include_pad") || overrides_divisor()};
+    std::span sizes = std::span(shape).last(axes);
+    if (attributes.adaptive) {
+      if (!call["output_size"].isNone()) std::ranges::copy(call.per_axis("output_size", axes, 0), sizes.begin());
+      return;
+    }
+    at::DimVector window = call.per_axis("kernel_size", axes, 1), padding = call.per_axis("padding", axes, 0);
+    at::DimVector stride = call["stride"].toDimVector().empty() ? window : call.per_axis("stride", axes, 1);
+    at::DimVector dilation = call["dilation"].isNone() ? at::DimVector(axes, 1) : call.per_axis("dilation", axes, 1);
+    for (int64_t axis = 0; axis < axes; axis++) {
+      attributes.window[axis] = window[axis];
+      attributes.stride[axis] = stride[axis];
+      attributes.padding[axis] = padding[axis];
+      attributes.dilation[axis] = dilation[axis];
+      int64_t room = sizes[axis] + 2 * padding[axis] - (window[axis] - 1) * dilation[axis] - 1 +
+                     (attributes.ceil ? stride[axis] - 1 : 0);
+      require(room >= 0 && 2 * padding[axis] <= window[axis]);
+      // The last window starts within the input or the padding before it.
+      sizes[axis] = std::min(room / stride[axis], (sizes[axis] + padding[axis] - 1) / stride[axis]) + 1;
+    }
   }
-  Tensor out =
-      at::empty(pooled_shape(input, windows), input.options(), input.suggest_memory_format());
-  pool(Pooling::AdaptiveAverage, windows, input, out);
-  return {out};
+
+  bool overrides_divisor() const { return !call["divisor_override"].isNone(); }
+
+  /// What turns each window's mean into its sum over the divisor that was given.
+  Value rescaling() const {
+    require(call.integer("divisor_override") != 0);
+    Value elements = 1;
+    for (int64_t axis = 0; axis < axes; axis++) {
+      double padded = self.size(axis - axes) + 2 * attributes.padding[axis];
+      elements = elements * min(padded - position(axis - axes) * attributes.stride[axis], attributes.window[axis]);
+    }
+    return elements.to(computing_type(self.scalar_type())) / call.integer("divisor_override");
+  }
+
+  Tensor output(size_t index, IntArrayRef sizes, at::ScalarType type) const {
+    bool has_batch = self.dim() == axes + 2;
+    return call.output(index, sizes, type, has_batch ? self.suggest_memory_format() : at::MemoryFormat::Contiguous);
+  }
+
+  const Call& call;
+  Tensor self;
+  int64_t axes;
+  polydev_pool attributes;
+  /// Of the pooled tensor.
+  at::DimVector shape;
+};
+
+Kernel pool(polydev_pooling pooling, int64_t axes) {
+  return [=](const Call& call) {
+    Pool it(call, pooling, axes);
+    Tensor out = it.output(0, it.shape, it.self.scalar_type()), places;
+    if (call.schema.returns().size() == 2) places = it.output(1, it.shape, at::kLong);
+    run(POLYDEV_OPERATOR_POOL, it.attributes, {batched(it.self, axes)}, {batched(out, axes), batched(places, axes)});
+    if (it.overrides_divisor()) assign(out, read(out) * it.rescaling());
+    return places.defined() ? Results{out, places} : Results{out};
+  };
 }
 
-Register maxima({"max_pool2d_with_indices.out"}, max_pool);
-Register averages({"avg_pool2d.out"}, average_pool);
-Register adaptive_averages({"_adaptive_avg_pool2d"}, adaptive_average_pool);
+Kernel pool_gradient(polydev_pooling pooling, int64_t axes) {
+  return [=](const Call& call) -> Results {
+    Pool it(call, pooling, axes);
+    Tensor gradient = call.floats("grad_output"), out = it.output(0, it.self.sizes(), it.self.scalar_type());
+    require(gradient.dim() == it.self.dim());
+    if (it.overrides_divisor()) gradient = assign(at::empty_like(gradient), read(gradient) * it.rescaling());
+    run(POLYDEV_OPERATOR_POOL_GRADIENT, it.attributes,
+        {batched(gradient, axes), batched(call.optional("indices"), axes)}, {batched(out, axes)});
+    return {out};
+  };
+}
+
+/// The scales are the last arguments before the output.
+Kernel resample(polydev_interpolation interpolation) {
+  return [=](const Call& call) -> Results {
+    bool is_gradient = !call["input_size"].isNone();
+    Tensor input = call.floats(is_gradient ? "grad_output" : "self");
+    at::DimVector sizes = call["output_size"].toDimVector(), shape(input.sizes());
+    size_t axes = sizes.size();
+    require(shape.size() == axes + 2 && input.size(1) > 0 && std::ranges::min(sizes) > 0);
+    std::ranges::copy(sizes, shape.begin() + 2);
+    if (is_gradient) {
+      require(input.sizes() == IntArrayRef(shape));
+      shape = call["input_size"].toDimVector();
+    }
+    polydev_resample attributes{interpolation, call.flag("align_corners")};
+    std::span<const IValue> scales = call.values.last(axes + 1);
+    for (size_t axis = 0; axis < axes; axis++)
+      attributes.scale[axis] = std::max(scales[axis].toOptional<double>().value_or(0), 0.0);
+    Tensor out = call.output(0, shape, input.scalar_type(), input.suggest_memory_format());
+    run(is_gradient ? POLYDEV_OPERATOR_RESAMPLE_GRADIENT : POLYDEV_OPERATOR_RESAMPLE, attributes, {input}, {out});
+    return {out};
+  };
+}
+
+constexpr polydev_pooling kMaximum = POLYDEV_POOLING_MAXIMUM, kMean = POLYDEV_POOLING_MEAN;
+
+const Register kPools[] = {
+    {{"max_pool2d_with_indices.out", "adaptive_max_pool2d.out"}, pool(kMaximum, 2)},
+    {{"max_pool3d_with_indices", "max_pool3d_with_indices.out", "adaptive_max_pool3d.out"}, pool(kMaximum, 3)},
+    {{"avg_pool2d.out", "_adaptive_avg_pool2d", "adaptive_avg_pool2d.out"}, pool(kMean, 2)},
+    {{"avg_pool3d.out", "_adaptive_avg_pool3d", "adaptive_avg_pool3d.out"}, pool(kMean, 3)},
+    {{"max_pool2d_with_indices_backward.grad_input", "adaptive_max_pool2d_backward.grad_input"}, pool_gradient(kMaximum, 2)},
+    {{"max_pool3d_with_indices_backward", "max_pool3d_with_indices_backward.grad_input",
+      "adaptive_max_pool3d_backward.grad_input"}, pool_gradient(kMaximum, 3)},
+    {{"avg_pool2d_backward.grad_input", "_adaptive_avg_pool2d_backward"}, pool_gradient(kMean, 2)},
+    {{"avg_pool3d_backward.grad_input", "_adaptive_avg_pool3d_backward", "adaptive_avg_pool3d_backward.grad_input"}, pool_gradient(kMean, 3)},
+    {{"upsample_nearest1d.out", "upsample_nearest1d_backward.grad_input", "upsample_nearest2d.out",
+      "upsample_nearest2d_backward.grad_input", "upsample_nearest3d.out", "upsample_nearest3d_backward.grad_input"},
+     resample(POLYDEV_INTERPOLATION_NEAREST)},
+    {{"_upsample_nearest_exact1d.out", "_upsample_nearest_exact1d_backward.grad_input", "_upsample_nearest_exact2d.out",
+      "_upsample_nearest_exact2d_backward.grad_input", "_upsample_nearest_exact3d.out", "_upsample_nearest_exact3d_backward.grad_input"},
+     resample(POLYDEV_INTERPOLATION_NEAREST_CENTRE)},
+    {{"upsample_linear1d.out", "upsample_linear1d_backward.grad_input", "upsample_bilinear2d.out",
+      "upsample_bilinear2d_backward.grad_input", "upsample_trilinear3d.out", "upsample_trilinear3d_backward.grad_input"},
+     resample(POLYDEV_INTERPOLATION_LINEAR)},
+};
 
 }  // namespace
 }  // namespace torch_polydev

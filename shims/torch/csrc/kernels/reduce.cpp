@@ -1,164 +1,158 @@
-#include "reduce.h"
+// Sums, extremes, moments and norms over some dimensions.
 
-#include <ATen/Parallel.h>
-
-#include "formulas.h"
-#include "operators.h"
+#include "value.h"
 
 namespace torch_polydev {
 namespace {
 
-Shader shader("reduce", {"reduce"});
-
-/// As in reduce.wgsl.
-struct Parameters {
-  struct Dimension {
-    uint32_t size, in_stride, out_stride, unused;
-  };
-
-  uint32_t results, length, parts, lanes;
-  uint32_t kept_rank, rank, in_offset, out_offset;
-  Reduction operation;
-  float divisor;
-  uint32_t part_length, unused;
-  Dimension dimensions[8];
-};
-
-/// A workgroup reduces at most this many elements, so that long reductions use the whole device and
-/// sums stay accurate.
-constexpr int64_t kLongestPart = 4096;
-
-/// Adds the kept or the reduced dimensions, and merges those that follow on from each other.
-void add_dimensions(Parameters& p, const Tensor& out, const Tensor& input, bool kept) {
-  uint32_t first = p.rank;
-  for (int64_t d = input.dim() - 1; d >= 0; d--) {
-    if (input.size(d) == 1 || (out.size(d) != 1) != kept) continue;
-    Parameters::Dimension next{u32(input.size(d)), u32(input.stride(d)),
-                               kept ? u32(out.stride(d)) : 0, 0};
-    Parameters::Dimension* inner = p.rank > first ? &p.dimensions[p.rank - 1] : nullptr;
-    if (inner && next.in_stride == inner->in_stride * inner->size &&
-        next.out_stride == inner->out_stride * inner->size) {
-      inner->size *= next.size;
-    } else {
-      require(p.rank < std::size(p.dimensions));
-      p.dimensions[p.rank++] = next;
-    }
-  }
-}
-
-/// `out` has room after each element for the results of its further `parts`.
-void reduce_parts(Reduction operation, const Tensor& out, const Tensor& whole_out,
-                  const Tensor& input, int64_t parts, double divisor) {
-  Parameters p{u32(whole_out.numel()), u32(u32(input.numel()) / out.numel()), u32(parts)};
-  p.operation = operation;
-  p.divisor = static_cast<float>(divisor);
-  p.part_length = at::divup(p.length, parts);
-  p.lanes = std::clamp(std::bit_floor(p.part_length / 8), 1u, 64u);
-  add_dimensions(p, out, input, true);
-  p.kept_rank = p.rank;
-  add_dimensions(p, out, input, false);
-  Launch launch(input);
-  p.in_offset = launch.read(input);
-  p.out_offset = launch.write(whole_out);
-  launch.run(shader, p, int64_t{p.results} * p.lanes);
-}
-
-/// An op's input and output, with the reduced dimensions kept.
-struct Operands {
-  explicit Operands(const Call& call) : input(call.input("self")) {
-    require(call["dtype"].isNone() || call["dtype"].toScalarType() == at::kFloat);
+/// The shapes of a reduction of `self` over `dim`, which is a number, a list or None.
+struct Reduction {
+  /// Most ops take an empty list to mean every dimension.
+  explicit Reduction(const Call& call, bool empty_is_all = true)
+      : call(call), self(call.tensor("self")), kept(self.sizes()) {
     const IValue& dim = call["dim"];
-    at::DimVector dims = dim.isNone()  ? at::DimVector()
-                         : dim.isInt() ? at::DimVector{dim.toInt()}
-                                       : dim.toDimVector();
-    std::vector<bool> reduced(std::max<int64_t>(input.dim(), 1), dims.empty());
-    for (int64_t each : dims) {
-      require(!reduced[dimension(each, input.dim())]);
-      reduced[dimension(each, input.dim())] = true;
+    at::DimVector named = dim.isInt() ? at::DimVector{dim.toInt()} : dim.isNone() ? at::DimVector() : dim.toDimVector();
+    uint64_t axes = named.empty() && (empty_is_all || dim.isNone()) ? ~uint64_t{0} : 0;
+    require(self.dim() <= POLYDEV_MAX_RANK && !self.is_complex());
+    for (int64_t axis : named) {
+      uint64_t bit = uint64_t{1} << dimension(axis, self.dim());
+      require((axes & bit) == 0);
+      axes |= bit;
     }
-    at::DimVector shape, kept_shape;
-    for (int64_t d = 0; d < input.dim(); d++) {
-      kept_shape.push_back(reduced[d] ? 1 : input.size(d));
-      if (!reduced[d] || (call["keepdim"].isBool() && call["keepdim"].toBool()))
-        shape.push_back(kept_shape.back());
+    for (int64_t axis = 0; axis < self.dim(); axis++) {
+      if (axes >> axis & 1) count *= std::exchange(kept[axis], 1);
+      if (!(axes >> axis & 1) || call.flag("keepdim")) shape.push_back(kept[axis]);
     }
-    out = call.output("out", shape);
-    kept = out.view(kept_shape);
-    length = static_cast<double>(input.numel() / out.numel());
   }
 
-  Tensor input, out, kept;
-  double length;
+  /// The type that was asked for, or else that of `out`, or else `usual`.
+  at::ScalarType type_or(at::ScalarType usual) const {
+    if (!call["dtype"].isNone()) return call["dtype"].toScalarType();
+    return call.target(0).defined() ? call.target(0).scalar_type() : usual;
+  }
+
+  Tensor output(size_t index, at::ScalarType type) const { return call.output(index, shape, type); }
+
+  /// Combines `x`, which has the shape of `self`, into outputs.
+  const Tensor& run(polydev_reduce how, const Tensor& x, const Tensor& y, const Tensor& extra = {}) const {
+    auto ranked = [&](const Tensor& it) { return it.defined() ? it.view(kept) : it; };
+    torch_polydev::run(POLYDEV_OPERATOR_REDUCE, how, {x}, {ranked(y), ranked(extra)});
+    return y;
+  }
+
+  Tensor mapped(In value) const { return assign(at::empty_like(self, value.type()), value); }
+
+  const Call& call;
+  Tensor self;
+  /// With 1 on each axis that is combined.
+  at::DimVector kept;
+  at::DimVector shape;
+  int64_t count = 1;
 };
 
-Kernel reduction(Reduction operation, bool average = false) {
+Kernel accumulation(polydev_reduction reduction) {
   return [=](const Call& call) -> Results {
-    Operands it(call);
-    reduce(operation, it.kept, it.input, average ? it.length : 1);
-    return {it.out};
+    Reduction it(call);
+    at::ScalarType given = it.self.scalar_type();
+    at::ScalarType type = it.type_or(it.self.is_floating_point() ? given : at::kLong);
+    Tensor out = it.output(0, type);
+    bool widens = c10::promoteTypes(given, type) == type;
+    return {it.run({reduction}, widens ? it.self : it.self.to(type), out)};
   };
 }
 
-Kernel spread(polydev_reduction reduction) {
+enum Gives { kValues = 1, kPlaces = 2 };
+
+Kernel extreme(polydev_reduction reduction, int gives) {
+  return [=](const Call& call) {
+    Reduction it(call);
+    require(it.count > 0 && (gives != kPlaces || it.self.scalar_type() != at::kBool));
+    Tensor values, places;
+    Results results;
+    if (gives & kValues) results.push_back(values = it.output(0, it.self.scalar_type()));
+    if (gives & kPlaces) results.push_back(places = it.output(results.size(), at::kLong));
+    it.run({reduction}, it.self, values, places);
+    return results;
+  };
+}
+
+Results both_extremes(const Call& call) {
+  Reduction it(call);
+  require(it.count > 0);
+  Tensor least = it.output(0, it.self.scalar_type()), most = it.output(1, it.self.scalar_type());
+  return {it.run({POLYDEV_REDUCTION_MINIMUM}, it.self, least), it.run({POLYDEV_REDUCTION_MAXIMUM}, it.self, most)};
+}
+
+Kernel quantifier(bool all) {
   return [=](const Call& call) -> Results {
-    Operands it(call);
-    double correction = call["correction"].isNone() ? 1 : to_float(call["correction"].toScalar());
-    require(it.length > correction);
-    run(POLYDEV_OPERATOR_REDUCE, polydev_reduce{reduction, correction}, {it.input}, {it.kept});
-    return {it.out};
+    Reduction it(call, /*empty_is_all=*/false);
+    Tensor out = it.output(0, it.type_or(at::kBool));
+    require(out.scalar_type() == at::kBool || out.scalar_type() == at::kByte);
+    if (it.count == 0) return {assign(out, all)};
+    return {it.run({all ? POLYDEV_REDUCTION_MINIMUM : POLYDEV_REDUCTION_MAXIMUM}, it.self.to(at::kBool), out)};
+  };
+}
+
+Results count_nonzero(const Call& call) {
+  Reduction it(call);
+  return {it.run({POLYDEV_REDUCTION_SUM}, it.self.to(at::kBool), it.output(0, at::kLong))};
+}
+
+Kernel moment(polydev_reduction reduction) {
+  return [=](const Call& call) {
+    Reduction it(call);
+    double correction = call["correction"].isNone() ? 1 : call.real("correction");
+    if (it.count <= correction)
+      TORCH_WARN(call.schema.name().substr(6), "(): degrees of freedom is <= 0");
+    Tensor out = it.output(0, call.floats("self").scalar_type()), mean;
+    if (call.schema.returns().size() == 2) mean = it.output(1, out.scalar_type());
+    it.run({reduction, correction}, it.self, out, mean);
+    return mean.defined() ? Results{out, mean} : Results{out};
   };
 }
 
 Results norm(const Call& call) {
-  float order = to_float(call["ord"].toScalar());
-  require(!std::isnan(order));
-  Operands it(call);
-  auto number = [](float value) { return at::scalar_tensor(value, at::kFloat); };
-  if (order == 0) {
-    reduce(Reduction::Sum, it.kept, map("ne", at::empty_like(it.input), {it.input, number(0)}));
-  } else if (std::isinf(order) || order == 1 || it.length == 1) {
-    // A power of a lone element could overflow where its norm does not.
-    Reduction operation = std::isfinite(order) ? Reduction::Sum
-                          : order > 0          ? Reduction::Largest
-                                               : Reduction::Smallest;
-    reduce(operation, it.kept, map("abs", {}, {it.input}));
-  } else if (order == 2) {
-    run(POLYDEV_OPERATOR_REDUCE, polydev_reduce{POLYDEV_REDUCTION_LENGTH}, {it.input}, {it.kept});
-  } else {
-    reduce(Reduction::Sum, it.kept, map("pow", {}, {map("abs", {}, {it.input}), number(order)}));
-    map("pow", it.kept, {it.kept, number(1 / order)});
-  }
-  return {it.out};
+  Reduction it(call);
+  const char* name = call["ord"].isNone() ? "p" : "ord";
+  double order = call[name].isNone() ? 2 : call.real(name);
+  at::ScalarType given = call.floats("self").scalar_type(), type = it.type_or(given);
+  require(c10::promoteTypes(given, type) == type && (it.count > 0 || (0 <= order && order < INFINITY)));
+  Tensor out = it.output(0, type);
+  if (order == 2) return {it.run({POLYDEV_REDUCTION_LENGTH}, it.self, out)};
+  Value size = abs(read(it.self).to(computing_type(type)));
+  if (std::isinf(order))
+    return {it.run({order > 0 ? POLYDEV_REDUCTION_MAXIMUM : POLYDEV_REDUCTION_MINIMUM}, it.mapped(size), out)};
+  if (order == 0 || order == 1)
+    return {it.run({POLYDEV_REDUCTION_SUM}, it.mapped(order == 0 ? size != 0 : size), out)};
+  Tensor sums = call.empty(it.shape, size.type());
+  it.run({POLYDEV_REDUCTION_SUM}, it.mapped(pow(size, order)), sums);
+  return {assign(out, pow(read(sums), 1 / order))};
 }
 
-Register sums({"sum.IntList_out"}, reduction(Reduction::Sum));
-Register means({"mean.out"}, reduction(Reduction::Sum, /*average=*/true));
-Register products({"prod", "prod.int_out"}, reduction(Reduction::Product));
-Register maxima({"max", "amax.out"}, reduction(Reduction::Largest));
-Register minima({"min", "amin.out"}, reduction(Reduction::Smallest));
-Register variances({"var.correction", "var.correction_out"}, spread(POLYDEV_REDUCTION_VARIANCE),
-                   Needs::Operators);
-Register deviations({"std.correction", "std.correction_out"}, spread(POLYDEV_REDUCTION_DEVIATION),
-                    Needs::Operators);
-Register norms({"linalg_vector_norm.out"}, norm);
+Results equal(const Call& call) {
+  Tensor self = call.tensor("self"), other = call.tensor("other");
+  return {self.sizes() == other.sizes() && self.eq(other).all().item<bool>()};
+}
+
+const Register kReductions[] = {
+    {{"sum.IntList_out"}, accumulation(POLYDEV_REDUCTION_SUM)},
+    {{"prod", "prod.int_out"}, accumulation(POLYDEV_REDUCTION_PRODUCT)},
+    {{"mean.out"}, accumulation(POLYDEV_REDUCTION_MEAN)},
+    {{"amax.out", "max", "max.unary_out"}, extreme(POLYDEV_REDUCTION_MAXIMUM, kValues)},
+    {{"amin.out", "min", "min.unary_out"}, extreme(POLYDEV_REDUCTION_MINIMUM, kValues)},
+    {{"argmax.out"}, extreme(POLYDEV_REDUCTION_MAXIMUM, kPlaces)},
+    {{"argmin.out"}, extreme(POLYDEV_REDUCTION_MINIMUM, kPlaces)},
+    {{"max.dim_max"}, extreme(POLYDEV_REDUCTION_MAXIMUM, kValues | kPlaces)},
+    {{"min.dim_min"}, extreme(POLYDEV_REDUCTION_MINIMUM, kValues | kPlaces)},
+    {{"aminmax.out"}, both_extremes},
+    {{"all.out", "all.all_out", "all.dims_out"}, quantifier(true)},
+    {{"any.out", "any.all_out", "any.dims_out"}, quantifier(false)},
+    {{"count_nonzero.dim_IntList"}, count_nonzero},
+    {{"var.correction", "var.correction_out", "var_mean.correction"}, moment(POLYDEV_REDUCTION_VARIANCE)},
+    {{"std.correction", "std.correction_out", "std_mean.correction"}, moment(POLYDEV_REDUCTION_DEVIATION)},
+    {{"linalg_vector_norm.out", "norm.out", "norm.dtype_out"}, norm},
+    {{"equal"}, equal},
+};
 
 }  // namespace
-
-void reduce(Reduction operation, const Tensor& out, const Tensor& input, double divisor) {
-  int64_t parts = at::divup(input.numel() / out.numel(), kLongestPart);
-  if (parts == 1) return reduce_parts(operation, out, out, input, 1, divisor);
-  at::DimVector shape(out.sizes());
-  shape.push_back(parts);
-  Tensor partial = at::empty(shape, out.options());
-  reduce_parts(operation, partial.select(-1, 0), partial, input, parts, 1);
-  reduce(operation, out.unsqueeze(-1), partial, divisor);
-}
-
-std::pair<Tensor, Tensor> moments(const Tensor& input, IntArrayRef kept) {
-  Tensor mean = at::empty(kept, input.options()), variance = at::empty(kept, input.options());
-  polydev_reduce attributes{.reduction = POLYDEV_REDUCTION_VARIANCE};
-  run(POLYDEV_OPERATOR_REDUCE, attributes, {input}, {variance, mean});
-  return {mean, variance};
-}
-
 }  // namespace torch_polydev
