@@ -51,6 +51,13 @@ static void a_survey_lists_the_open_device(const Context& context) {
     EXPECT(context.has(polydev_capability_name(i)) == bool(info.capabilities >> i & 1));
 }
 
+static void patterns_ignore_case_and_cover_the_whole_name() {
+  EXPECT(detail::get<bool>(polydev_pattern_matches, "Conv*", "convolution"));
+  EXPECT(!detail::get<bool>(polydev_pattern_matches, "conv", "convolution"));
+  bool matches = false;
+  FAILS(INVALID_ARGUMENT, polydev_pattern_matches(nullptr, "convolution", &matches));
+}
+
 static void a_full_device_is_out_of_memory() {
   Context small = Context::open(Config::load().set("memory_limit", "4 MiB"));
   Memory first = small.memory(3 << 20), second = small.memory(3 << 20);
@@ -291,6 +298,7 @@ int main() {
   bad_handles_are_errors(context);
   a_struct_is_filled_only_to_its_size(context);
   a_survey_lists_the_open_device(context);
+  patterns_ignore_case_and_cover_the_whole_name();
   a_full_device_is_out_of_memory();
   pinning_degrades_with_one_warning();
   every_address_says_what_it_is(context);

@@ -39,13 +39,17 @@ std::vector<int64_t> totals() {
 /// Makes the op `polydev_rules::name` the rule of an ATen overload. It takes that overload's
 /// arguments but for its outputs, and gives None to decline.
 void add_python_rule(std::string overload, std::string name) {
-  c10::OperatorHandle rule = c10::Dispatcher::singleton().findSchemaOrThrow(("polydev_rules::" + name).c_str(), "");
+  c10::OperatorHandle rule =
+      c10::Dispatcher::singleton().findSchemaOrThrow(("polydev_rules::" + name).c_str(), "");
   add_rule(overload, [rule](const Call& call) {
     Stack stack(call.values.begin(), call.values.begin() + rule.schema().arguments().size());
+    // Someone who lets products round to TF32 does not mean those within a Fourier transform.
+    at::NoTF32Guard exact;
     rule.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
     require(!stack[0].isNone());
     Results results;
-    for (const IValue& result : stack[0].toListRef()) results.push_back(result.isNone() ? Tensor() : result);
+    for (const IValue& result : stack[0].toListRef())
+      results.push_back(result.isNone() ? Tensor() : result);
     return results;
   });
 }
@@ -73,11 +77,13 @@ TORCH_LIBRARY(polydev, library) {
   library.def("seed_all", [](int64_t seed) { seed_all(static_cast<uint64_t>(seed)); });
   library.def("set_patterns", set_patterns);
   library.def("kernel_names", kernel_names);
-  library.def("runs_on_device", [](std::string op, c10::Device device) { return runs_on_device(op, device); });
+  library.def("runs_on_device",
+              [](std::string op, c10::Device device) { return runs_on_device(op, device); });
   library.def("totals", totals);
   library.def("use_device_generator", [](bool on) { return uses_device_generator.exchange(on); });
-  library.def("host_bytes",
-              [](int64_t index) { return static_cast<int64_t>(numbered(index).stats().host_bytes); });
+  library.def("host_bytes", [](int64_t index) {
+    return static_cast<int64_t>(numbered(index).stats().host_bytes);
+  });
   library.def("tallies", tally_table);
   library.def("reset_tallies", reset_tallies);
 }

@@ -45,7 +45,8 @@ std::optional<Results> widened(const c10::OperatorHandle& op, const Stack& argum
     bool written = access_to(op.schema(), index, arguments) != Access::Read;
     change_tensors(stack[index], [&](const Tensor& tensor) {
       if (!is_narrow(tensor)) return tensor;
-      pairs.push_back({tensor, tensor.to(tensor.is_complex() ? at::kComplexFloat : at::kFloat), written});
+      pairs.push_back(
+          {tensor, tensor.to(tensor.is_complex() ? at::kComplexFloat : at::kFloat), written});
       return pairs.back().wide;
     });
   }

@@ -24,6 +24,8 @@ polydev_context* context_of(c10::Device device) { return device_of(device).conte
 
 polydev_stream* current_stream_of(c10::Device device) { return device_of(device).current_stream(); }
 
-polydev_operators* current_operators_of(c10::Device device) { return device_of(device).current_operators(); }
+polydev_operators* current_operators_of(c10::Device device) {
+  return device_of(device).current_operators();
+}
 
 }  // namespace torch_polydev

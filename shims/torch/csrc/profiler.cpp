@@ -2,8 +2,10 @@
 
 #include <torch/csrc/profiler/stubs/base.h>
 
-// Older releases of torch take no profiler from outside, and show device time only through the stubs.
-#if __has_include(<torch/csrc/profiler/standalone/privateuse1_profiler.h>) && __has_include(<libkineto.h>)
+// Older releases of torch take no profiler from outside, and show device time only through the
+// stubs.
+#if __has_include( \
+    <torch/csrc/profiler/standalone/privateuse1_profiler.h>) && __has_include(<libkineto.h>)
 #define USE_KINETO
 #include <libkineto.h>
 #include <output_base.h>
@@ -59,7 +61,8 @@ struct Stubs final : torch::profiler::impl::ProfilerStubs {
     *event = record_event(device_at(-1));
   }
   float elapsed(const Stub* start, const Stub* end) const override {
-    return 1e6 * seconds_between(static_cast<polydev_event*>(start->get()), static_cast<polydev_event*>(end->get()));
+    return 1e6 * seconds_between(static_cast<polydev_event*>(start->get()),
+                                 static_cast<polydev_event*>(end->get()));
   }
   void mark(const char*) const override {}
   void rangePush(const char*) const override {}
@@ -97,7 +100,8 @@ class Session final : public libkineto::IActivityProfilerSession {
   }
 
   void processTrace(libkineto::ActivityLogger&) override {}
-  void processTrace(libkineto::ActivityLogger& logger, libkineto::getLinkedActivityCallback op_numbered, int64_t, int64_t) override {
+  void processTrace(libkineto::ActivityLogger& logger,
+                    libkineto::getLinkedActivityCallback op_numbered, int64_t, int64_t) override {
     std::map<DeviceIndex, std::pair<Event, int64_t>> clocks;
     for (const Span& span : spans_) {
       // One event whose time on the host's clock is known places all the others.
@@ -108,10 +112,13 @@ class Session final : public libkineto::IActivityProfilerSession {
         polydev_event_wait(mark.get());
         marked_at = libkineto::timeSinceEpoch(std::chrono::system_clock::now());
       }
-      buffer_->emplace_activity(buffer_->span, ActivityType::CONCURRENT_KERNEL, std::string("polydev::") + span.name);
+      buffer_->emplace_activity(buffer_->span, ActivityType::CONCURRENT_KERNEL,
+                                std::string("polydev::") + span.name);
       libkineto::GenericTraceActivity& kernel = *buffer_->activities.back();
-      kernel.startTime = marked_at - std::llround(1e9 * seconds_between(span.start.get(), mark.get()));
-      kernel.endTime = kernel.startTime + std::llround(1e9 * seconds_between(span.start.get(), span.end.get()));
+      kernel.startTime =
+          marked_at - std::llround(1e9 * seconds_between(span.start.get(), mark.get()));
+      kernel.endTime =
+          kernel.startTime + std::llround(1e9 * seconds_between(span.start.get(), span.end.get()));
       kernel.id = static_cast<int32_t>(buffer_->activities.size());
       kernel.device = span.device;
       kernel.resource = span.stream;
@@ -123,11 +130,14 @@ class Session final : public libkineto::IActivityProfilerSession {
   std::vector<std::string> errors() override { return {}; }
   std::unique_ptr<libkineto::DeviceInfo> getDeviceInfo() override { return nullptr; }
   std::vector<libkineto::ResourceInfo> getResourceInfos() override { return {}; }
-  std::unique_ptr<libkineto::CpuTraceBuffer> getTraceBuffer() override { return std::move(buffer_); }
+  std::unique_ptr<libkineto::CpuTraceBuffer> getTraceBuffer() override {
+    return std::move(buffer_);
+  }
 
  private:
   std::vector<Span> spans_;
-  std::unique_ptr<libkineto::CpuTraceBuffer> buffer_ = std::make_unique<libkineto::CpuTraceBuffer>();
+  std::unique_ptr<libkineto::CpuTraceBuffer> buffer_ =
+      std::make_unique<libkineto::CpuTraceBuffer>();
 };
 
 class Profiler final : public libkineto::IActivityProfiler {
@@ -160,8 +170,12 @@ ProfiledWork::ProfiledWork(Device& device, const char* name)
 
 ProfiledWork::~ProfiledWork() {
   if (start_ == nullptr) return;
-  Span span{name_, device_.index, current_stream_id(device_.index),
-            ops_under_way.empty() ? 0 : ops_under_way.back(), start_, record_event(device_)};
+  Span span{name_,
+            device_.index,
+            current_stream_id(device_.index),
+            ops_under_way.empty() ? 0 : ops_under_way.back(),
+            start_,
+            record_event(device_)};
   std::lock_guard lock(forever<Trace>().mutex);
   forever<Trace>().spans.push_back(std::move(span));
 }

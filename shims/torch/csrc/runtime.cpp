@@ -51,7 +51,8 @@ bool has(const polydev_context* context, const char* capability) {
 
 /// Why the simplest kernel would run on the host, or nothing.
 std::string obstacle_to_kernels(const polydev_operators* operators) {
-  polydev_instruction fill[] = {{.opcode = POLYDEV_OPCODE_CONSTANT}, {.opcode = POLYDEV_OPCODE_OUTPUT}};
+  polydev_instruction fill[] = {{.opcode = POLYDEV_OPCODE_CONSTANT},
+                                {.opcode = POLYDEV_OPCODE_OUTPUT}};
   polydev_operand scalar{.struct_size = sizeof(scalar)};
   const polydev_operand* outputs[] = {&scalar};
   polydev_call call{sizeof(call), POLYDEV_OPERATOR_MAP, fill, sizeof(fill), nullptr, 0, outputs, 1};

@@ -9,7 +9,12 @@ import transformers
 from torch import Tensor, nn
 
 Batch = dict[str, Tensor]
-SIZES = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+SIZES = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+}
 WORDS = 96
 
 
@@ -44,12 +49,16 @@ def vit(dropout: float) -> Any:
 def gpt2(dropout: float) -> Any:
     rates = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), dropout)
     ends = {"bos_token_id": 1, "eos_token_id": 2}
-    config = transformers.GPT2Config(vocab_size=WORDS, n_embd=32, n_layer=2, n_head=4, **rates, **ends)
+    config = transformers.GPT2Config(
+        vocab_size=WORDS, n_embd=32, n_layer=2, n_head=4, **rates, **ends
+    )
     return transformers.GPT2LMHeadModel(config)
 
 
 def llama(dropout: float) -> Any:
-    config = transformers.LlamaConfig(vocab_size=WORDS, num_key_value_heads=2, attention_dropout=dropout, **SIZES)
+    config = transformers.LlamaConfig(
+        vocab_size=WORDS, num_key_value_heads=2, attention_dropout=dropout, **SIZES
+    )
     return transformers.LlamaForCausalLM(config)
 
 
@@ -63,7 +72,9 @@ def whisper(dropout: float) -> Any:
         dropout=dropout,
         attention_dropout=dropout,
         **{f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sizes.items()},
-        **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 1),
+        **dict.fromkeys(
+            ("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 1
+        ),
     )
     return transformers.WhisperForConditionalGeneration(config)
 

@@ -77,7 +77,11 @@ def observe(op: Callable[..., Any], arguments: Any, name: str) -> tuple[list[Any
     """A call's results, arguments and gradients, and for each tensor the first with its storage."""
     torch.manual_seed(0)
     results = tree_leaves(op(*arguments[0], **arguments[1]))
-    values = [it for it in results + tree_leaves(arguments) if isinstance(it, Tensor | complex | float | int)]
+    values = [
+        it
+        for it in results + tree_leaves(arguments)
+        if isinstance(it, Tensor | complex | float | int)
+    ]
     dense = [it for it in values if isinstance(it, Tensor) and it.layout == torch.strided]
     storages = [it.untyped_storage()._cdata for it in dense if it.numel()]
     sharing = [storages.index(storage) for storage in storages]
@@ -90,7 +94,9 @@ def observe(op: Callable[..., Any], arguments: Any, name: str) -> tuple[list[Any
     )
     if outputs and inputs:
         random = torch.Generator().manual_seed(1)
-        slopes = [torch.randn(it.shape, generator=random).to(it.dtype).to(it.device) for it in outputs]
+        slopes = [
+            torch.randn(it.shape, generator=random).to(it.dtype).to(it.device) for it in outputs
+        ]
         values += torch.autograd.grad(outputs, inputs, slopes, materialize_grads=True)
     return [it.detach().cpu() if isinstance(it, Tensor) else it for it in values], sharing
 
@@ -101,12 +107,18 @@ def assert_close(actual: list[Any], expected: list[Any], dtype: torch.dtype) -> 
         scale = 1.0
         if dtype in NARROW and isinstance(ours, Tensor):
             # An op that is made of others rounds at the size of its terms.
-            theirs = theirs.to(ours.dtype) if theirs.dtype in (torch.float32, torch.complex64) else theirs
+            theirs = (
+                theirs.to(ours.dtype)
+                if theirs.dtype in (torch.float32, torch.complex64)
+                else theirs
+            )
             if ours.is_complex():
                 ours, theirs = ours.cfloat(), theirs.cfloat()
             if ours.numel() and (ours.is_floating_point() or ours.is_complex()):
                 scale = max(1.0, theirs.abs().double().nan_to_num(0, 0).mean().item())
-        torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
+        torch.testing.assert_close(
+            ours, theirs, rtol=tolerance, atol=tolerance * scale, equal_nan=True
+        )
 
 
 def draws(op_name: str) -> bool:
@@ -122,7 +134,9 @@ class Outcome:
     fell_back: frozenset[str] = frozenset()
 
 
-def run_sample(name: str, op: Any, given: Any, device: torch.device, dtype: torch.dtype) -> torch_polydev.Report:
+def run_sample(
+    name: str, op: Any, given: Any, device: torch.device, dtype: torch.dtype
+) -> torch_polydev.Report:
     """A narrow float is right if it is close to the CPU's result in that type or in float32."""
     narrow = [dtype] if dtype in NARROW else []
     torch_polydev.reset_report()
@@ -130,12 +144,16 @@ def run_sample(name: str, op: Any, given: Any, device: torch.device, dtype: torc
     report = torch_polydev.report()
     try:
         expected, expected_sharing = observe(op, rebuild(given, CPU, name, *narrow), name)
-        assert sharing == expected_sharing, f"storages are shared as {sharing}, not as {expected_sharing}"
+        assert sharing == expected_sharing, (
+            f"storages are shared as {sharing}, not as {expected_sharing}"
+        )
         assert_close(actual, expected, dtype)
     except (AssertionError, RuntimeError):
         if not narrow:
             raise
-        assert_close(actual, observe(op, rebuild(given, CPU, name, dtype, torch.float32), name)[0], dtype)
+        assert_close(
+            actual, observe(op, rebuild(given, CPU, name, dtype, torch.float32), name)[0], dtype
+        )
     if not any(map(draws, report.fell_back)):
         return report
 
@@ -144,7 +162,10 @@ def run_sample(name: str, op: Any, given: Any, device: torch.device, dtype: torc
     with torch_polydev.device_generator():
         drawn = observe(op, rebuild(given, device, name, *narrow), name)[0]
     for ours, theirs in zip(drawn, actual, strict=True):
-        assert not isinstance(ours, Tensor) or (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        assert not isinstance(ours, Tensor) or (ours.shape, ours.dtype) == (
+            theirs.shape,
+            theirs.dtype,
+        )
     return torch_polydev.report()
 
 
@@ -156,7 +177,9 @@ def suits_the_cpu(name: str, op: Any, given: Any) -> bool:
     return True
 
 
-def outcome(name: str, device: torch.device, dtype: torch.dtype, gradients: bool = False) -> Outcome:
+def outcome(
+    name: str, device: torch.device, dtype: torch.dtype, gradients: bool = False
+) -> Outcome:
     entry, found = ENTRIES[name], Outcome()
     sampled = torch.float32 if dtype in NARROW else dtype
     try:
@@ -165,7 +188,11 @@ def outcome(name: str, device: torch.device, dtype: torch.dtype, gradients: bool
             for sample in samples[:: len(samples) // SAMPLES + 1]:
                 given = ((sample.input, *sample.args), sample.kwargs)
                 variants, in_place = [untied(name, entry.op)], entry.inplace_variant
-                if in_place and not (gradients or sample.broadcasts_input) and suits_the_cpu(name, in_place, given):
+                if (
+                    in_place
+                    and not (gradients or sample.broadcasts_input)
+                    and suits_the_cpu(name, in_place, given)
+                ):
                     variants.append(in_place)
                 for op in variants:
                     report = run_sample(name, op, given, device, dtype)
@@ -174,3 +201,24 @@ def outcome(name: str, device: torch.device, dtype: torch.dtype, gradients: bool
     except Exception as error:
         found.failure = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
     return found
+
+
+def missed_errors(name: str, device: torch.device) -> list[str]:
+    """The errors that the CPU raises for an entry's wrong arguments, and the device does not."""
+
+    def raised(given: Any, place: torch.device) -> Exception | None:
+        try:
+            observe(ENTRIES[name].op, rebuild(given, place, name), name)
+            torch.accelerator.synchronize()
+        except Exception as error:
+            return error
+        return None
+
+    missed = []
+    with warnings.catch_warnings(action="ignore"):
+        for wrong in ENTRIES[name].error_inputs("cpu") if ENTRIES[name].error_inputs_func else ():
+            sample = wrong.sample_input
+            given = ((sample.input, *sample.args), sample.kwargs)
+            if (error := raised(given, CPU)) and not raised(given, device):
+                missed.append(str(error).partition("\n")[0])
+    return missed

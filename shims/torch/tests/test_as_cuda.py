@@ -12,7 +12,9 @@ from support import run_python
 def run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "torch_polydev", *arguments]
     variables = os.environ | {"POLYDEV_DEVICE": "wgpu"}
-    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, timeout=300
+    )
 
 
 def passes(folder: Path, script: str) -> None:
@@ -34,7 +36,8 @@ def test_a_training_script_runs(tmp_path: Path) -> None:
         assert torch.cuda.get_device_name(0) and torch.cuda.get_device_properties("cuda").major == 8
 
         made = [
-            torch.ones(2).cuda(), torch.ones(2).cuda(0, non_blocking=True), torch.ones(2).to(device),
+            torch.ones(2).cuda(), torch.ones(2).cuda(0, non_blocking=True),
+            torch.ones(2).to(device),
             torch.tensor([1], device="cuda"), torch.zeros_like(torch.ones(2), device=device),
             torch.ones(2).new_full([1], 3, device="cuda:0"), torch.cuda.FloatTensor([1, 2]),
             torch.ones(2).type(torch.cuda.LongTensor), nn.Linear(2, 2, device="cuda").weight,
@@ -76,7 +79,8 @@ def test_a_training_script_runs(tmp_path: Path) -> None:
         @torch.jit._script.script
         def scripted(x):
             return x + torch.ones_like(x) + torch.zeros(1, device=x.device)
-        assert torch.equal(scripted(x), x + 1) and torch.equal(torch.compile(lambda t: t * 2)(x), x * 2)
+        assert torch.equal(scripted(x), x + 1)
+        assert torch.equal(torch.compile(lambda t: t * 2)(x), x * 2)
     """
     passes(tmp_path, script)
 
@@ -95,7 +99,7 @@ def test_spawned_ranks_use_nccl_and_share_batch_statistics(tmp_path: Path) -> No
             parallel = nn.parallel.DistributedDataParallel(shared, device_ids=[0])
             (parallel(x.split([2, 4])[rank].cuda()).sin().sum() * 2).backward()
             whole(x).sin().sum().backward()
-            results = [(it.state_dict(), [p.grad for p in it.parameters()]) for it in (shared, whole)]
+            results = [(m.state_dict(), [p.grad for p in m.parameters()]) for m in (shared, whole)]
             torch.testing.assert_close(*results, check_device=False, rtol=1e-4, atol=1e-4)
             dist.destroy_process_group()
 
@@ -109,7 +113,8 @@ def test_transformers_takes_it_for_cuda(tmp_path: Path) -> None:
     script = """
         import torch, transformers
         name = "sentence-transformers/all-MiniLM-L6-v2"
-        assert transformers.AutoModel.from_pretrained(name, device_map="cuda").pooler.dense.bias.is_cuda
+        loaded = transformers.AutoModel.from_pretrained(name, device_map="cuda")
+        assert loaded.pooler.dense.bias.is_cuda
         config = transformers.GPT2Config(vocab_size=32, n_embd=8, n_layer=1, n_head=1)
         model, tokens = transformers.GPT2LMHeadModel(config).to("cuda"), torch.arange(8)
         arguments = transformers.TrainingArguments("out", max_steps=2, bf16=True, report_to=[])
@@ -123,7 +128,9 @@ def test_transformers_takes_it_for_cuda(tmp_path: Path) -> None:
 def test_a_script_gets_its_arguments_its_neighbours_and_its_exit_status(tmp_path: Path) -> None:
     (tmp_path / "tool").mkdir()
     (tmp_path / "tool/neighbour.py").write_text("STATUS = 3")
-    (tmp_path / "tool/main.py").write_text("import sys, neighbour; print(sys.argv); sys.exit(neighbour.STATUS)")
+    (tmp_path / "tool/main.py").write_text(
+        "import sys, neighbour; print(sys.argv); sys.exit(neighbour.STATUS)"
+    )
     ran = run(tmp_path, "tool/main.py", "-m", "--help")
     assert (ran.returncode, ran.stdout) == (3, "['tool/main.py', '-m', '--help']\n")
     assert run(tmp_path / "tool", "-m", "main").returncode == 3
@@ -134,7 +141,8 @@ def test_a_plain_import_leaves_cuda_alone() -> None:
     script = """
         import torch
         def names():
-            return torch.cuda.is_available, torch.Tensor.cuda, torch.Tensor.to, torch.ones, torch.Generator
+            methods = torch.Tensor.cuda, torch.Tensor.to
+            return *methods, torch.cuda.is_available, torch.ones, torch.Generator
         before = names()
         import torch_polydev
         assert names() == before and not torch.ones(1, device="polydev").is_cuda

@@ -21,7 +21,9 @@ Way = Callable[[Tensor, Tensor, Tensor], Tensor]
 FUSED_WAYS: dict[str, Way] = {
     "causal": lambda q, k, v: attend(q, k, v, is_causal=True, scale=0.3),
     "grouped": lambda q, k, v: attend(q, k[:, :2], v[:, :2], enable_gqa=True),
-    "a query that sees nothing": lambda q, k, v: attend(q, k, v, (q[..., :1] > 0).expand(-1, -1, -1, 7)),
+    "a query that sees nothing": lambda q, k, v: attend(
+        q, k, v, (q[..., :1] > 0).expand(-1, -1, -1, 7)
+    ),
     "three axes": lambda q, k, v: attend(q[0], k[0], v[0], k[0, :1, :, :5].mT.detach()),
 }
 OTHER_WAYS: dict[str, Way] = {
@@ -82,7 +84,9 @@ def test_autocompare_checks_both_passes(device: torch.device) -> None:
 @pytest.mark.filterwarnings("ignore:enable_nested_tensor")
 @pytest.mark.parametrize("options", [{}, {"norm_first": True, "activation": "gelu"}])
 @torch.no_grad()
-def test_a_transformer_encoder_stays_on_the_device_in_eval_mode(device: torch.device, options: dict[str, Any]) -> None:
+def test_a_transformer_encoder_stays_on_the_device_in_eval_mode(
+    device: torch.device, options: dict[str, Any]
+) -> None:
     layer = nn.TransformerEncoderLayer(16, 4, 24, batch_first=True, **options)
     reference = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False).eval()
     model, x = copy.deepcopy(reference).to(device), torch.randn(2, 5, 16)
@@ -92,5 +96,7 @@ def test_a_transformer_encoder_stays_on_the_device_in_eval_mode(device: torch.de
         assert_close(model(x.to(device), *moved), reference(x, *masks))
     assert report().on_device[FUSED] == 8
     x_there = x.to(device)
-    assert_close(model.layers[0].self_attn(x_there, x_there, x_there), reference.layers[0].self_attn(x, x, x))
+    assert_close(
+        model.layers[0].self_attn(x_there, x_there, x_there), reference.layers[0].self_attn(x, x, x)
+    )
     assert report().fell_back == {}

@@ -18,14 +18,24 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @on("wgpu")
-@pytest.mark.parametrize("options", [{}, {"bf16": True}, {"fp16": True}, {"use_cpu": True}], ids=str)
-def test_trainer_trains_and_resumes(device: torch.device, options: dict[str, Any], tmp_path: Path) -> None:
+@pytest.mark.parametrize(
+    "options", [{}, {"bf16": True}, {"fp16": True}, {"use_cpu": True}], ids=str
+)
+def test_trainer_trains_and_resumes(
+    device: torch.device, options: dict[str, Any], tmp_path: Path
+) -> None:
     tokens = text()["input_ids"][0]
     data = [{"input_ids": tokens, "labels": tokens}] * 4
 
     def trainer(steps: int) -> Any:
         arguments = transformers.TrainingArguments(
-            tmp_path, max_steps=steps, learning_rate=0.01, save_steps=3, report_to=[], disable_tqdm=True, **options
+            tmp_path,
+            max_steps=steps,
+            learning_rate=0.01,
+            save_steps=3,
+            report_to=[],
+            disable_tqdm=True,
+            **options,
         )
         return transformers.Trainer(gpt2(0.0), arguments, train_dataset=data, eval_dataset=data)
 
@@ -43,7 +53,8 @@ def test_trainer_trains_and_resumes(device: torch.device, options: dict[str, Any
 def test_a_model_loads_onto_the_device_whichever_is_imported_first(imports: str) -> None:
     script = f"""
         import sys, {imports}
-        assert "transformers" in "{imports}" or not {{"transformers", "safetensors"}} & {{*sys.modules}}
+        loaded = {{"transformers", "safetensors"}} & {{*sys.modules}}
+        assert "transformers" in "{imports}" or not loaded
         from transformers import AutoModel, TrainingArguments
         for device_map in ("polydev", "auto"):
             model = AutoModel.from_pretrained("{MINILM}", device_map=device_map)
@@ -55,7 +66,9 @@ def test_a_model_loads_onto_the_device_whichever_is_imported_first(imports: str)
 
 @on("host", "wgpu")
 def test_a_mixture_of_experts_trains(device: torch.device, backend: str) -> None:
-    config = transformers.MixtralConfig(vocab_size=WORDS, num_key_value_heads=2, num_local_experts=4, **SIZES)
+    config = transformers.MixtralConfig(
+        vocab_size=WORDS, num_key_value_heads=2, num_local_experts=4, **SIZES
+    )
     model, batch = transformers.MixtralForCausalLM(config), text()
 
     def results(place: torch.device | str) -> Any:
@@ -72,7 +85,9 @@ def test_lora_is_trained_saved_and_loaded(device: torch.device, tmp_path: Path) 
     batch = {key: it.to(device) for key, it in text().items()}
 
     def base() -> Any:
-        return transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "base", device_map=device)
+        return transformers.AutoModelForCausalLM.from_pretrained(
+            tmp_path / "base", device_map=device
+        )
 
     model = peft.get_peft_model(base(), peft.LoraConfig(r=2, target_modules=["q_proj", "v_proj"]))
     before = model(**batch).loss

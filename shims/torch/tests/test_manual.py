@@ -11,9 +11,11 @@ import pytest
 ROOT = Path(__file__).resolve().parents[3]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/torch.md"])
-def test_the_example_generates_text(page: str) -> None:
+@pytest.mark.parametrize(
+    ("page", "answer"), [("README.md", rb"\w+"), ("docs/torch.md", b"Atlantis")]
+)
+def test_the_example_generates_text(page: str, answer: bytes) -> None:
     (example,) = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     environment = {**os.environ, "POLYDEV_DEVICE": "host"}
     printed = subprocess.check_output([sys.executable, "-P", "-c", example], env=environment)
-    assert re.match(rb"The capital of France is \w+", printed)
+    assert re.match(rb"The capital of France is " + answer, printed)

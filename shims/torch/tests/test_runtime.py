@@ -161,7 +161,9 @@ def test_it_answers_what_scripts_ask_of_cuda(device: torch.device) -> None:
     assert polydev.get_device_capability(device) == (8, 0)
     assert polydev.is_bf16_supported(including_emulation=False)
     with polydev.amp.autocast(dtype=torch.bfloat16):
-        assert (torch.ones(1, 1, device=device) @ torch.ones(1, 1, device=device)).dtype == torch.bfloat16
+        assert (
+            torch.ones(1, 1, device=device) @ torch.ones(1, 1, device=device)
+        ).dtype == torch.bfloat16
 
 
 @on("host", "wgpu")
@@ -178,7 +180,8 @@ def test_use_after_a_fork_raises() -> None:
         import os, pytest, torch, torch_polydev
         here, there = torch.ones(3).to("polydev"), torch.ones(3, device="polydev")
         if os.fork() == 0:
-            uses = here.cpu, there.tolist, lambda: here + 1, lambda: here.new_empty(0), torch.polydev.synchronize
+            uses = here.cpu, there.tolist, lambda: here + 1, lambda: here.new_empty(0)
+            uses += (torch.polydev.synchronize,)
             for use in uses:
                 with pytest.raises(RuntimeError, match="forked subprocess"):
                     use()

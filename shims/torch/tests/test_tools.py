@@ -20,7 +20,9 @@ def test_the_profiler_shows_device_time_and_memory(
 ) -> None:
     x = torch.ones(64, 64, device=device)
     x @ x
-    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.PrivateUse1], profile_memory=True) as new:
+    with profile(
+        activities=[ProfilerActivity.CPU, ProfilerActivity.PrivateUse1], profile_memory=True
+    ) as new:
         product = x @ x
     with torch.autograd.profiler.profile(use_device="polydev", profile_memory=True) as old:
         product = x @ x
@@ -66,7 +68,9 @@ def test_printing_is_one_download(device: torch.device, shape: tuple[int, ...]) 
 
 
 @on("opencl")
-def test_an_extension_reaches_a_tensors_memory_and_stream(device: torch.device, tmp_path: Path) -> None:
+def test_an_extension_reaches_a_tensors_memory_and_stream(
+    device: torch.device, tmp_path: Path
+) -> None:
     source = Path(__file__).parents[3] / "examples/torch/extension.cpp"
     options = torch_polydev.extension_options()
     load("example", [str(source)], build_directory=str(tmp_path), is_python_module=False, **options)  # type: ignore[arg-type]

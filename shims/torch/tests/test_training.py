@@ -39,7 +39,9 @@ def loss_of(model: nn.Module, batch: Batch, autocast: torch.dtype | None) -> Ten
 
 
 def moved(batch: Batch, device: torch.device | str, dtype: torch.dtype) -> Batch:
-    return {key: it.to(device, dtype if it.is_floating_point() else None) for key, it in batch.items()}
+    return {
+        key: it.to(device, dtype if it.is_floating_point() else None) for key, it in batch.items()
+    }
 
 
 @pytest.mark.usefixtures("_device_generator")
@@ -77,7 +79,9 @@ def test_gradients_match_the_cpu(device: torch.device, family: str, precision: s
     loss = loss_of(model, moved(batch, device, dtype), autocast)
     assert loss.item() == pytest.approx(loss_of(reference, batch, None).item(), rel=tolerance / 5)
     ours, theirs = (
-        torch.cat([it.grad.cpu().float().flatten() for it in side.parameters() if it.grad is not None])
+        torch.cat(
+            [it.grad.cpu().float().flatten() for it in side.parameters() if it.grad is not None]
+        )
         for side in (model, reference)
     )
     assert (ours - theirs).norm() <= tolerance * theirs.norm()
@@ -86,9 +90,16 @@ def test_gradients_match_the_cpu(device: torch.device, family: str, precision: s
 @pytest.mark.usefixtures("_device_generator")
 @pytest.mark.parametrize("samples", [False, True])
 @pytest.mark.parametrize("make", [gpt2, llama])
-def test_generating_reads_only_flags_and_tokens(device: torch.device, make: Any, samples: bool) -> None:
+def test_generating_reads_only_flags_and_tokens(
+    device: torch.device, make: Any, samples: bool
+) -> None:
     model, prompt = make(0.0).eval(), text()["input_ids"]
-    options = {"max_new_tokens": 6, "min_new_tokens": 6, "repetition_penalty": 1.2, "use_cache": True}
+    options = {
+        "max_new_tokens": 6,
+        "min_new_tokens": 6,
+        "repetition_penalty": 1.2,
+        "use_cache": True,
+    }
     greedy = model.generate(prompt, **options)
     if samples:
         options |= {"do_sample": True, "temperature": 2.0, "top_k": 50, "top_p": 0.95}
@@ -111,7 +122,9 @@ OPTIMIZERS: list[tuple[Any, dict[str, Any]]] = [
 
 
 @pytest.mark.parametrize(("kind", "options"), OPTIMIZERS)
-def test_an_optimizer_takes_one_launch_a_tensor(device: torch.device, kind: Any, options: dict[str, Any]) -> None:
+def test_an_optimizer_takes_one_launch_a_tensor(
+    device: torch.device, kind: Any, options: dict[str, Any]
+) -> None:
     theirs = [torch.randn(size, 3, requires_grad=True) for size in range(2, 10)]
     ours = [it.detach().to(device).requires_grad_() for it in theirs]
     optimizers = [kind(side, lr=0.1, **options) for side in (theirs, ours)]
@@ -125,11 +138,17 @@ def test_an_optimizer_takes_one_launch_a_tensor(device: torch.device, kind: Any,
             optimizer.step()
     # With `fused`, PyTorch keeps a counter on the device for each tensor. Four share a launch.
     counters = len(ours) // 4 if "fused" in options and kind is not torch.optim.SGD else 0
-    assert (report().launches, report().new_kernels, report().fell_back) == (len(ours) + counters, 0, {})
+    assert (report().launches, report().new_kernels, report().fell_back) == (
+        len(ours) + counters,
+        0,
+        {},
+    )
     torch.testing.assert_close(ours, theirs, check_device=False)
 
 
-def test_each_foreach_op_of_another_optimizer_takes_one_launch_a_tensor(device: torch.device) -> None:
+def test_each_foreach_op_of_another_optimizer_takes_one_launch_a_tensor(
+    device: torch.device,
+) -> None:
     weights = [torch.ones(size, device=device, requires_grad=True) for size in (3, 5)]
     optimizer = torch.optim.RMSprop(weights, foreach=True)
     for weight in weights:

@@ -10,7 +10,9 @@ from ._as_cuda import stand_in_for_cuda
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m torch_polydev", description=__doc__)
-    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module, as Python's -m does")
+    parser.add_argument(
+        "-m", dest="is_module", action="store_true", help="run a module, as Python's -m does"
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGUMENT...]")
     arguments = parser.parse_args()
     if not arguments.command:

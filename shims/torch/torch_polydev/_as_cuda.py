@@ -46,7 +46,9 @@ def _translating_class(original: Any) -> Any:
 
     class Meta(type(original)):  # type: ignore[misc]
         def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-            return _call_translated(original if cls is stand_in else super().__call__, *args, **kwargs)
+            return _call_translated(
+                original if cls is stand_in else super().__call__, *args, **kwargs
+            )
 
         def __instancecheck__(cls, value: object) -> bool:
             return isinstance(value, original) if cls is stand_in else cls in type(value).__mro__
@@ -68,8 +70,12 @@ def _tensors() -> None:
     Tensor.is_cuda = is_cuda
 
     @replace(Tensor, "cuda")
-    def _(_: Function, tensor: Tensor, device: Any = None, non_blocking: bool = False, **options: Any) -> Any:
-        return tensor.to("polydev" if device is None else device, non_blocking=non_blocking, **options)
+    def _(
+        _: Function, tensor: Tensor, device: Any = None, non_blocking: bool = False, **options: Any
+    ) -> Any:
+        return tensor.to(
+            "polydev" if device is None else device, non_blocking=non_blocking, **options
+        )
 
 
 class _TypedTensor(type):
@@ -85,7 +91,18 @@ class _TypedTensor(type):
 
 
 def _typed_tensors() -> None:
-    for kind in ("BFloat16", "Bool", "Byte", "Char", "Double", "Float", "Half", "Int", "Long", "Short"):
+    for kind in (
+        "BFloat16",
+        "Bool",
+        "Byte",
+        "Char",
+        "Double",
+        "Float",
+        "Half",
+        "Int",
+        "Long",
+        "Short",
+    ):
         name = f"{kind}Tensor"
         setattr(torch.cuda, name, _TypedTensor(name, (), {"on_cpu": getattr(torch, name)}))
 
@@ -127,7 +144,9 @@ def _mixed_precision() -> None:
     _translate(torch.amp.GradScaler, "__init__")
     _translate(torch.amp, "custom_bwd", "custom_fwd")
     _translate(torch, "get_autocast_dtype", "set_autocast_dtype")
-    vars(torch.cuda.amp).update(custom_bwd=polydev.amp.custom_bwd, custom_fwd=polydev.amp.custom_fwd)
+    vars(torch.cuda.amp).update(
+        custom_bwd=polydev.amp.custom_bwd, custom_fwd=polydev.amp.custom_fwd
+    )
     vars(torch)["get_autocast_gpu_dtype"] = lambda: torch.get_autocast_dtype("polydev")
 
     @replace(torch, "is_autocast_enabled")
@@ -138,7 +157,9 @@ def _mixed_precision() -> None:
 def _distributed() -> None:
     def through_gloo(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         def gloo(value: Any) -> Any:
-            is_nccl = isinstance(value, str) and re.fullmatch(r"(.+,)?(cuda:)?nccl(,.+)?", value, re.I)
+            is_nccl = isinstance(value, str) and re.fullmatch(
+                r"(.+,)?(cuda:)?nccl(,.+)?", value, re.I
+            )
             return "gloo" if is_nccl else value
 
         kwargs.pop("device_id", None)

@@ -12,5 +12,7 @@ def extension_options() -> dict[str, list[str]]:
     package = Path(__file__).parent
     return {
         "extra_include_paths": [str(package / "include")],
-        "extra_ldflags": [str(package / name) for name in ("libtorch_polydev.so", "libpolydev.so.1")],
+        "extra_ldflags": [
+            str(package / name) for name in ("libtorch_polydev.so", "libpolydev.so.1")
+        ],
     }

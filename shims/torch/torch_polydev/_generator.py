@@ -8,8 +8,8 @@ from ._library import ops
 class device_generator:
     """Has the device draw random numbers itself, from now on or within a `with` block.
 
-    Nothing is then uploaded for dropout, and attention with dropout is fused. A seed still gives the
-    same numbers on every run and every device, but not those of the CPU. It holds in every thread.
+    Nothing is then uploaded for dropout, and attention with dropout is fused. A seed still gives
+    the same numbers on every run and every device, but not the CPU's. It holds in every thread.
     """
 
     def __init__(self, enabled: bool = True) -> None:

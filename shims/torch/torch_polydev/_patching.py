@@ -35,7 +35,9 @@ class _Watcher(MetaPathFinder, Loader):
         self._name, self._adapt, self._is_searching = name, adapt, False
         self._loader: Any = None
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: Any = None
+    ) -> ModuleSpec | None:
         if name != self._name or self._is_searching:
             return None
         self._is_searching = True
@@ -55,7 +57,7 @@ class _Watcher(MetaPathFinder, Loader):
 
 
 def when_imported(name: str) -> Callable[[Adapter], None]:
-    """Calls a function with the module `name`: now if it has been imported, and else right after."""
+    """Calls a function with the module `name`: now if it is imported, and else once it is."""
 
     def watch(adapt: Adapter) -> None:
         if name in sys.modules:

@@ -29,9 +29,22 @@ def _print_with_one_download(original: Function, tensor: Tensor, indent: int) ->
     # One element beyond those that are shown stands for all that are left out.
     for dim, size in enumerate(tensor.shape):
         if size > 2 * edge + 1:
-            tensor = torch.cat([tensor.narrow(dim, 0, edge + 1), tensor.narrow(dim, size - edge, edge)], dim)
+            tensor = torch.cat(
+                [tensor.narrow(dim, 0, edge + 1), tensor.narrow(dim, size - edge, edge)], dim
+            )
     with _tensor_str.printoptions(threshold=0):
         return original(tensor.cpu(), indent)
+
+
+@when_imported("torch.nn.modules.transformer")
+def _encoder(module: Any) -> None:
+    """With `mask_check` off, an encoder would make a nested tensor and not ask whether it can."""
+
+    @replace(module.TransformerEncoder, "_apply")
+    def _(original: Function, encoder: Any, *args: Any, **kwargs: Any) -> Any:
+        original(encoder, *args, **kwargs)
+        encoder.mask_check |= any(map(_is_ours, encoder.parameters()))
+        return encoder
 
 
 @when_imported("torch._inductor.compile_fx")
@@ -46,7 +59,10 @@ def _compile(module: Any) -> None:
             return original(model, inputs, *args, **kwargs)
         if not has_warned:
             has_warned = True
-            warnings.warn("torch.compile generates no code for polydev, so its ops run one by one", stacklevel=1)
+            warnings.warn(
+                "torch.compile generates no code for polydev, so its ops run one by one",
+                stacklevel=1,
+            )
         return model.forward
 
 
@@ -68,17 +84,37 @@ def _has_kernels(parameters: list[Tensor]) -> bool:
     return all(torch.ops.polydev.runs_on_device("aten::_fused_adam_", it) for it in devices)
 
 
+def _counted(fused: Function) -> Function:
+    """Autograd must learn that the parameters have changed, which a fused step does not tell it."""
+
+    def step(parameters: list[Tensor], *state: Any, **options: Any) -> None:
+        fused(parameters, *state, **options)
+        torch.autograd.graph.increment_version(parameters)
+
+    return step
+
+
 @when_imported("torch.optim.adam")
 def _adam(module: Any) -> None:
     @replace(module, "_multi_tensor_adam")
     def _(original: Function, parameters: list[Tensor], *state: Any, **options: Any) -> None:
-        (module._fused_adam if _can_fuse(parameters, options) else original)(parameters, *state, **options)
+        fuses = _can_fuse(parameters, options)
+        (_counted(module._fused_adam) if fuses else original)(parameters, *state, **options)
 
 
 @when_imported("torch.optim.sgd")
 def _sgd(module: Any) -> None:
     @replace(module, "_multi_tensor_sgd")
-    def _(original: Function, parameters: list[Tensor], gradients: Any, velocities: Any, *rest: Any, **options: Any) -> None:
+    def _(
+        original: Function,
+        parameters: list[Tensor],
+        gradients: Any,
+        velocities: Any,
+        *rest: Any,
+        **options: Any,
+    ) -> None:
         # The fused step takes every parameter's first step at once.
         fuses = len({it is None for it in velocities}) < 2 and _can_fuse(parameters, options)
-        (module._fused_sgd if fuses else original)(parameters, gradients, velocities, *rest, **options)
+        (_counted(module._fused_sgd) if fuses else original)(
+            parameters, gradients, velocities, *rest, **options
+        )

@@ -123,7 +123,11 @@ def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
     """`memory_stats` as a table, which is short enough whatever `abbreviated` says."""
     index = _index(device)
     stats = memory_stats(index)
-    rows = {"Allocated bytes": "allocated_bytes", "Reserved bytes": "reserved_bytes", "Allocations": "allocation"}
+    rows = {
+        "Allocated bytes": "allocated_bytes",
+        "Reserved bytes": "reserved_bytes",
+        "Allocations": "allocation",
+    }
     columns = ("current", "peak", "allocated", "freed")
     lines = [f"{f'polydev:{index}':16}" + "".join(f"{it:>18}" for it in columns)]
     for title, key in rows.items():

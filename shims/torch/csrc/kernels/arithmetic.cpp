@@ -57,14 +57,17 @@ const Elementwise kSums[] = {
     {{"rsub.Tensor"}, Numbers, [](In a, In b, In alpha) { return b - a * alpha; }},
     {{"mul.out"}, Anything, POLYDEV_OPCODE_MUL},
     {{"div.out"}, AsFloats, POLYDEV_OPCODE_DIV},
-    {{"floor_divide", "floor_divide.out", "floor_divide_.Tensor"}, Divisions, POLYDEV_OPCODE_FLOOR_DIV},
-    {{"remainder.Tensor_out", "remainder.Scalar_Tensor"}, Divisions, POLYDEV_OPCODE_FLOOR_REM},
-    {{"fmod.Tensor_out"}, Divisions, POLYDEV_OPCODE_REM},
+    {{"floor_divide", "floor_divide.out", "floor_divide_.Tensor"},
+     Divisions,
+     POLYDEV_OPCODE_FLOOR_DIV},
+    {{"remainder.Tensor_out", "remainder.Scalar_Tensor"}, Remainders, POLYDEV_OPCODE_FLOOR_REM},
+    {{"fmod.Tensor_out"}, Remainders, POLYDEV_OPCODE_REM},
     {{"pow.Tensor_Tensor_out", "pow.Scalar_out"}, Numbers, POLYDEV_OPCODE_POW},
     {{"pow.Tensor_Scalar_out"}, Numbers, power},
     {{"addcmul.out"}, Numbers, [](In x, In a, In b, In value) { return x + value * a * b; }},
     {{"addcdiv.out"}, Floats, [](In x, In a, In b, In value) { return x + value * a / b; }},
-    {{"lerp.Scalar_out", "lerp.Tensor_out"}, Floats,
+    {{"lerp.Scalar_out", "lerp.Tensor_out"},
+     Floats,
      [](In a, In b, In weight) {
        return where(abs(weight) < 0.5, a + weight * (b - a), b - (b - a) * (1 - weight));
      }},
@@ -74,7 +77,8 @@ const Elementwise kSums[] = {
     {{"conj_physical.out"}, Anything, [](In x) { return x; }},
     {{"reciprocal.out"}, AsFloats, [](In x) { return 1 / x; }},
     {{"copysign.out"}, AsFloats, POLYDEV_OPCODE_COPYSIGN},
-    {{"ldexp.Tensor", "ldexp.out", "ldexp_"}, AsFloats,
+    {{"ldexp.Tensor", "ldexp.out", "ldexp_"},
+     AsFloats,
      [](In x, In exponent) {
        Value half = trunc(exponent / 2);
        return x * pow(2, half) * pow(2, exponent - half);
@@ -87,7 +91,8 @@ const Elementwise kRounding[] = {
     {{"trunc.out"}, Numbers, rounded<POLYDEV_OPCODE_TRUNC>},
     {{"round.out"}, Numbers, rounded<POLYDEV_OPCODE_ROUND>},
     {{"frac.out"}, Floats, [](In x) { return x - trunc(x); }},
-    {{"round.decimals_out"}, Floats,
+    {{"round.decimals_out"},
+     Floats,
      [](In x, In decimals) {
        double scale = std::pow(10, std::abs(*decimals.known()));
        return *decimals.known() < 0 ? round(x / scale) * scale : round(x * scale) / scale;
@@ -95,8 +100,11 @@ const Elementwise kRounding[] = {
 };
 
 const Elementwise kChoices[] = {
-    {{"where.self", "where.self_out"}, Anything, [](In test, In a, In b) { return where(test, a, b); }},
-    {{"masked_fill_.Scalar", "masked_fill_.Tensor"}, Anything,
+    {{"where.self", "where.self_out"},
+     Anything,
+     [](In test, In a, In b) { return where(test, a, b); }},
+    {{"masked_fill_.Scalar", "masked_fill_.Tensor"},
+     Anything,
      [](In x, In mask, In value) { return where(mask, value, x); }},
     {{"maximum.out", "clamp_min.out", "clamp_min.Tensor_out"}, Anything, POLYDEV_OPCODE_MAX},
     {{"minimum.out", "clamp_max.out", "clamp_max.Tensor_out"}, Anything, POLYDEV_OPCODE_MIN},
@@ -116,7 +124,8 @@ const Elementwise kTests[] = {
     {{"isnan"}, Tests, is_nan},
     {{"isposinf.out"}, Tests, [](In x) { return x.is_float() ? x == INFINITY : x != x; }},
     {{"isneginf.out"}, Tests, [](In x) { return x.is_float() ? x == -INFINITY : x != x; }},
-    {{"signbit.out"}, Tests,
+    {{"signbit.out"},
+     Tests,
      [](In x) { return (x.is_float() ? apply(POLYDEV_OPCODE_COPYSIGN, 1, x) : x) < 0; }},
     {{"logical_not.out"}, Tests, [](In x) { return ~truth(x); }},
     {{"logical_and.out"}, Tests, [](In a, In b) { return truth(a) & truth(b); }},
@@ -130,9 +139,13 @@ const Elementwise kBits[] = {
     {{"bitwise_or.Tensor_out"}, Bits, POLYDEV_OPCODE_OR},
     {{"bitwise_xor.Tensor_out"}, Bits, POLYDEV_OPCODE_XOR},
     {{"bitwise_left_shift.Tensor_out", "__lshift__.Tensor", "__lshift__.Scalar",
-      "__ilshift__.Tensor", "__ilshift__.Scalar"}, Bits, POLYDEV_OPCODE_SHL},
+      "__ilshift__.Tensor", "__ilshift__.Scalar"},
+     Bits,
+     POLYDEV_OPCODE_SHL},
     {{"bitwise_right_shift.Tensor_out", "__rshift__.Tensor", "__rshift__.Scalar",
-      "__irshift__.Tensor", "__irshift__.Scalar"}, Bits, POLYDEV_OPCODE_SHR},
+      "__irshift__.Tensor", "__irshift__.Scalar"},
+     Bits,
+     POLYDEV_OPCODE_SHR},
 };
 
 const Elementwise kFunctions[] = {
@@ -160,10 +173,14 @@ const Elementwise kFunctions[] = {
     {{"atanh.out"}, AsFloats, POLYDEV_OPCODE_ATANH},
     {{"erf.out"}, AsFloats, POLYDEV_OPCODE_ERF},
     {{"erfc.out"}, AsFloats, POLYDEV_OPCODE_ERFC},
-    {{"angle", "angle.out"}, AsFloats, [](In x) { return where(x < 0, pi, where(is_nan(x), x, 0)); }},
-    {{"sinc.out"}, AsFloats,
+    {{"angle", "angle.out"},
+     AsFloats,
+     [](In x) { return where(x < 0, pi, where(is_nan(x), x, 0)); }},
+    {{"sinc.out"},
+     AsFloats,
      [](In x) { return where(x == 0, 1, apply(POLYDEV_OPCODE_SIN, x * pi) / (x * pi)); }},
-    {{"hypot.out"}, Floats,
+    {{"hypot.out"},
+     Floats,
      [](In a, In b) {
        Value longer = max(abs(a), abs(b)), ratio = min(abs(a), abs(b)) / longer;
        Value length = where(longer == 0, 0, longer * sqrt(1 + ratio * ratio));
@@ -173,7 +190,8 @@ const Elementwise kFunctions[] = {
     {{"logaddexp2.out"}, Floats, [](In a, In b) { return log_of_sum(a, b, ln2); }},
     {{"xlogy.OutTensor"}, AsFloats, [](In x, In y) { return times_logarithm(x, y, log(y)); }},
     {{"special_xlog1py.out"}, AsFloats, [](In x, In y) { return times_logarithm(x, y, log1p(y)); }},
-    {{"special_entr.out"}, AsFloats,
+    {{"special_entr.out"},
+     AsFloats,
      [](In x) { return where(x < 0, -INFINITY, where(x == 0, 0, -x * log(x))); }},
 };
 
@@ -182,15 +200,20 @@ Register division({"div.out_mode"}, [](const Call& call) {
   std::string_view mode = call["rounding_mode"].toStringView();
   if (mode == "floor") return elementwise(call, Divisions, POLYDEV_OPCODE_FLOOR_DIV);
   require(mode == "trunc");
-  return elementwise(call, Divisions, [](In a, In b) { return rounded<POLYDEV_OPCODE_TRUNC>(a / b); });
+  return elementwise(call, Divisions,
+                     [](In a, In b) { return rounded<POLYDEV_OPCODE_TRUNC>(a / b); });
 });
 
 Register finite({"nan_to_num.out"}, [](const Call& call) -> Results {
   Tensor self = call.tensor("self");
   Value x = read(self);
   if (x.is_float()) {
-    double most = AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, self.scalar_type(), "nan_to_num", [] { return double{std::numeric_limits<scalar_t>::max()}; });
-    auto given = [&](const char* name, double usual) { return call[name].toOptional<double>().value_or(usual); };
+    double most = AT_DISPATCH_FLOATING_TYPES_AND2(
+        at::kHalf, at::kBFloat16, self.scalar_type(), "nan_to_num",
+        [] { return double{std::numeric_limits<scalar_t>::max()}; });
+    auto given = [&](const char* name, double usual) {
+      return call[name].toOptional<double>().value_or(usual);
+    };
     Value bounded = where(x > 0, given("posinf", most), given("neginf", -most));
     x = where(is_nan(x), given("nan", 0), where(is_infinite(x), bounded, x));
   }

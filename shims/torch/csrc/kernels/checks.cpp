@@ -35,7 +35,8 @@ namespace {
 Register assertions({"_assert_async", "_assert_async.msg"}, [](const Call& call) -> Results {
   require(call.tensor("self").numel() == 1);
   const IValue& message = call["assert_msg"];
-  expect_nonzero(call, call["self"], message.isNone() ? "a failed assertion" : message.toStringRef());
+  expect_nonzero(call, call["self"],
+                 message.isNone() ? "a failed assertion" : message.toStringRef());
   return {};
 });
 

@@ -1,5 +1,8 @@
 // Convolutions and their gradients.
 
+#include <ATen/TracerMode.h>
+
+#include "../route.h"
 #include "operators.h"
 
 namespace torch_polydev {
@@ -53,7 +56,8 @@ struct Convolution {
 Results forward(const Call& call) {
   Convolution it(call);
   Tensor bias = call.optional("bias"), out = it.empty(it.shape);
-  require(!bias.defined() || (bias.scalar_type() == out.scalar_type() && bias.sizes() == IntArrayRef(it.shape[1])));
+  require(!bias.defined() ||
+          (bias.scalar_type() == out.scalar_type() && bias.sizes() == IntArrayRef(it.shape[1])));
   run(it.kind(it.transposed), it.attributes, {it.input, it.weight, bias}, {out});
   return {out};
 }
@@ -83,8 +87,32 @@ Results backward(const Call& call) {
   return {results[0], results[1], results[2]};
 }
 
-Register convolutions({"convolution"}, forward);
+Register convolutions({"convolution"}, forward, Register::Unclaimed());
 Register gradients({"convolution_backward"}, backward);
 
+void call_op(const char* name, Stack* stack) {
+  c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(stack);
+}
+
+/// A trace records only `_convolution`, which has four more arguments, for cuDNN.
+void enter_convolution(const c10::OperatorHandle& op, Stack* stack) {
+  if (!at::tracer::impl::is_dispatch_enabled()) return route(op, stack);
+  stack->insert(stack->end(), {false, false, true, true});
+  call_op("aten::_convolution", stack);
+}
+
+void enter_traced_convolution(const c10::OperatorHandle&, Stack* stack) {
+  torch::jit::drop(*stack, 4);
+  at::tracer::impl::NoTracerDispatchMode untraced;
+  call_op("aten::convolution", stack);
+}
+
 }  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("convolution", torch::CppFunction::makeFromBoxedFunction<&enter_convolution>());
+  library.impl("_convolution",
+               torch::CppFunction::makeFromBoxedFunction<&enter_traced_convolution>());
+}
+
 }  // namespace torch_polydev

@@ -18,18 +18,22 @@ bool promotes(const c10::Argument& argument, const IValue& value) {
                               name == "min" || name == "max");
 }
 
+bool divides(Takes takes) { return takes == Takes::Divisions || takes == Takes::Remainders; }
+bool rounds_scalars(Takes takes) { return takes == Takes::Tests || takes == Takes::Remainders; }
+
 at::ScalarType admitted(at::ScalarType type, Takes takes) {
   bool is_float = c10::isFloatingType(type);
   require(!c10::isComplexType(type));
   require(takes != Takes::Floats || is_float);
   require(takes != Takes::Bits || !is_float);
-  require((takes != Takes::Numbers && takes != Takes::Divisions) || type != at::kBool);
+  require((takes != Takes::Numbers && !divides(takes)) || type != at::kBool);
   return takes == Takes::AsFloats && !is_float ? c10::get_default_dtype_as_scalartype() : type;
 }
 
-/// An argument as a value of `type`. A scalar keeps the digits that a narrow float would lose, as on
-/// the CPU, unless it is compared.
-Value value_of(const c10::Argument& argument, const IValue& given, at::ScalarType type, Takes takes) {
+/// An argument as a value of `type`. A scalar keeps the digits that a narrow float would lose, as
+/// on the CPU, unless `rounds_scalars`.
+Value value_of(const c10::Argument& argument, const IValue& given, at::ScalarType type,
+               Takes takes) {
   if (given.isNone() || given.isString()) return {};
   if (given.isTensor() && is_mask(argument.name())) {
     require(given.toTensor().scalar_type() == at::kBool);
@@ -37,7 +41,7 @@ Value value_of(const c10::Argument& argument, const IValue& given, at::ScalarTyp
   }
   if (given.isTensor() && on_polydev(given.toTensor())) {
     const Tensor& tensor = given.toTensor();
-    bool keeps = tensor.scalar_type() == type || (tensor.dim() == 0 && takes != Takes::Tests);
+    bool keeps = tensor.scalar_type() == type || (tensor.dim() == 0 && !rounds_scalars(takes));
     return read(tensor).to(keeps ? computing_type(type) : type);
   }
   at::Scalar number = given.isTensor() ? given.toTensor().item() : given.toScalar();
@@ -45,7 +49,7 @@ Value value_of(const c10::Argument& argument, const IValue& given, at::ScalarTyp
     return filler(number, type);
   if (argument.type()->kind() == c10::TypeKind::IntType) return number.toDouble();
   require(c10::isFloatingType(type) || argument.name() != "alpha" || number.isIntegral(true));
-  return takes == Takes::Tests ? constant(number, type).to(type) : constant(number, type);
+  return rounds_scalars(takes) ? constant(number, type).to(type) : constant(number, type);
 }
 
 Tensor output_for(const Call& call, const Tensor& like, IntArrayRef shape, at::ScalarType type) {
@@ -92,7 +96,7 @@ Results elementwise(const Call& call, Takes takes, const Formula& formula) {
     values.push_back(value_of(arguments[index], call.values[index], type, takes));
   Value result = formula(values);
   Tensor out = output_for(call, like, shape, takes == Takes::Tests ? at::kBool : type);
-  if (takes == Takes::Divisions && !c10::isFloatingType(type) && out.numel() > 0)
+  if (divides(takes) && !c10::isFloatingType(type) && out.numel() > 0)
     expect_nonzero(call, call.values[1], "ZeroDivisionError");
   bool rounds_twice = takes != Takes::Tests && out.scalar_type() != type;
   return {assign(out, rounds_twice ? result.to(type) : result)};

@@ -12,6 +12,8 @@ enum class Takes {
   Numbers,
   /// Numbers, of which an integer in second place must not be zero.
   Divisions,
+  /// The same, with a scalar rounded to the type of the tensor.
+  Remainders,
   Floats,
   /// Anything, and it turns integers into floats.
   AsFloats,
@@ -21,7 +23,8 @@ enum class Takes {
   Tests,
 };
 
-/// A function of an op's tensors and numbers, in the order of its schema. It may leave out the last.
+/// A function of an op's tensors and numbers, in the order of its schema. It may leave out the
+/// last.
 class Formula {
  public:
   template <typename Lambda>

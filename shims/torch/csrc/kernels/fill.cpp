@@ -16,9 +16,12 @@ const Tensor& copy_elements(const Tensor& to, const Tensor& from) {
 }
 
 /// PyTorch's `copy_` reaches copy.cpp, which sends here what is more than a copy of bytes.
-Register copies({"copy_"}, [](const Call& call) -> Results {
-  return {copy_elements(call.tensor("self"), call.tensor("src"))};
-}, Register::Unclaimed());
+Register copies(
+    {"copy_"},
+    [](const Call& call) -> Results {
+      return {copy_elements(call.tensor("self"), call.tensor("src"))};
+    },
+    Register::Unclaimed());
 
 Register fills({"zero_", "fill_.Scalar", "fill_.Tensor"}, [](const Call& call) -> Results {
   Tensor self = call.tensor("self"), distinct = self;
@@ -29,9 +32,12 @@ Register fills({"zero_", "fill_.Scalar", "fill_.Tensor"}, [](const Call& call) -
   const IValue& value = call["value"];
   if (value.isTensor()) {
     require(value.toTensor().dim() == 0);
-    assign(distinct, read(overlap(value.toTensor(), self) ? value.toTensor().clone() : value.toTensor()));
+    assign(distinct,
+           read(overlap(value.toTensor(), self) ? value.toTensor().clone() : value.toTensor()));
   } else {
-    assign(distinct, value.isNone() ? Value(0) : filler(value.toScalar(), self.scalar_type()));
+    assign(distinct, value.isNone()
+                         ? Value(0)
+                         : filler(value.toScalar(), self.scalar_type(), self.numel() == 1));
   }
   return {self};
 });
@@ -69,10 +75,12 @@ Kernel triangle(bool upper) {
   return [=](const Call& call) -> Results {
     Tensor self = call.tensor("self");
     require(self.dim() >= 2);
-    Tensor out = call.target(0).is_same(self) ? self : call.output(0, self.sizes(), self.scalar_type());
+    Tensor out =
+        call.target(0).is_same(self) ? self : call.output(0, self.sizes(), self.scalar_type());
     Value above = position(-1) - position(-2);
     Value diagonal = std::clamp(call.integer("diagonal"), -self.size(-2), self.size(-1));
-    assign(as_bits(out), where(upper ? above >= diagonal : above <= diagonal, read(as_bits(self)), 0));
+    assign(as_bits(out),
+           where(upper ? above >= diagonal : above <= diagonal, read(as_bits(self)), 0));
     return {out};
   };
 }
@@ -102,18 +110,23 @@ Value stepped(double start, double step, In count) {
   };
   double origin = upper_bits(start, 24), stride = upper_bits(step, 12);
   Value coarse = trunc(count / 4096) * 4096;
-  return origin + stride * coarse + stride * (count - coarse) + ((start - origin) + (step - stride) * count);
+  return origin + stride * coarse + stride * (count - coarse) +
+         ((start - origin) + (step - stride) * count);
 }
 
 Register ranges({"arange.start_out"}, [](const Call& call) -> Results {
-  at::Scalar start = call["start"].toScalar(), end = call["end"].toScalar(), step = call["step"].toScalar();
+  at::Scalar start = call["start"].toScalar(), end = call["end"].toScalar(),
+             step = call["step"].toScalar();
   at::ScalarType type = call.target(0).scalar_type();
   require(type != at::kBool && !c10::isComplexType(type));
-  Tensor out = made(call, {type == at::kLong ? at::native::compute_arange_size<int64_t>(start, end, step)
-                                            : at::native::compute_arange_size<double>(start, end, step)});
+  Tensor out =
+      made(call, {type == at::kLong ? at::native::compute_arange_size<int64_t>(start, end, step)
+                                    : at::native::compute_arange_size<double>(start, end, step)});
   if (!out.is_floating_point())
-    return {assign(out, constant(start, at::kLong) + constant(step, at::kLong) * position(0, at::kLong))};
-  return {assign(out, stepped(start.toDouble(), step.toDouble(), position(0).to(computing_type(type))))};
+    return {assign(
+        out, constant(start, at::kLong) + constant(step, at::kLong) * position(0, at::kLong))};
+  return {assign(out,
+                 stepped(start.toDouble(), step.toDouble(), position(0).to(computing_type(type))))};
 });
 
 /// Each half is counted from its own end, so both ends are exact.

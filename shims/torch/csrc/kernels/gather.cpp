@@ -22,7 +22,8 @@ Tensor corner(const Tensor& tensor, const Tensor& indices, int64_t whole = -1) {
 
 /// The argument `value`, as a tensor of one element.
 Tensor one_value(const Call& call, at::ScalarType type) {
-  if (!call["value"].isTensor()) return at::full({}, call["value"].toScalar(), at::device(call.device).dtype(type));
+  if (!call["value"].isTensor())
+    return at::full({}, call["value"].toScalar(), at::device(call.device).dtype(type));
   require(call.tensor("value").dim() == 0);
   return call.tensor("value").to(type);
 }
@@ -62,7 +63,8 @@ Results scatter_elements(const Call& call) {
 }
 
 /// The vector `index`, laid along `axis` of `self`.
-Tensor slices_of(const Call& call, const Tensor& self, int64_t axis, Negatives negatives = Negatives::Refused) {
+Tensor slices_of(const Call& call, const Tensor& self, int64_t axis,
+                 Negatives negatives = Negatives::Refused) {
   Tensor indices = indices_of(call, "index", self.size(axis), negatives);
   require(indices.dim() <= 1);
   return padded(with_an_axis(indices), axis, self.dim() - axis - 1);
@@ -87,7 +89,8 @@ Kernel write_slices(polydev_update update) {
     shape[axis] = indices.numel();
     require(values.sizes() == IntArrayRef(shape));
     if (!call["alpha"].isNone() && !call["alpha"].toScalar().equal(1))
-      values = assign(at::empty_like(values), read(values) * constant(call["alpha"].toScalar(), values.scalar_type()));
+      values = assign(at::empty_like(values),
+                      read(values) * constant(call["alpha"].toScalar(), values.scalar_type()));
     Tensor out = call.output_from(call.tensor("self"));
     scatter(with_an_axis(out), axis, indices, values, update);
     return {out};
@@ -97,19 +100,22 @@ Kernel write_slices(polydev_update update) {
 Results fill_slices(const Call& call) {
   auto [self, axis] = self_and_axis(call);
   Tensor out = call.output_from(call.tensor("self"));
-  scatter(self, axis, slices_of(call, self, axis, Negatives::Wrap), one_value(call, self.scalar_type()),
-          POLYDEV_UPDATE_REPLACE, Negatives::Wrap);
+  scatter(self, axis, slices_of(call, self, axis, Negatives::Wrap),
+          one_value(call, self.scalar_type()), POLYDEV_UPDATE_REPLACE, Negatives::Wrap);
   return {out};
 }
 
 Results flip(const Call& call) {
   Tensor self = call.tensor("self"), flipped = self;
   std::set<int64_t> axes;
-  for (int64_t dim : call["dims"].toDimVector()) require(axes.insert(dimension(dim, self.dim())).second);
+  for (int64_t dim : call["dims"].toDimVector())
+    require(axes.insert(dimension(dim, self.dim())).second);
   if (axes.empty() || self.dim() == 0) return {self.clone()};
   for (int64_t axis : axes) {
-    Tensor indices = assign(call.empty({self.size(axis)}, at::kInt), self.size(axis) - 1 - position(0));
-    flipped = gather(at::empty_like(self), axis, flipped, padded(indices, axis, self.dim() - axis - 1));
+    Tensor indices =
+        assign(call.empty({self.size(axis)}, at::kInt), self.size(axis) - 1 - position(0));
+    flipped =
+        gather(at::empty_like(self), axis, flipped, padded(indices, axis, self.dim() - axis - 1));
   }
   return {flipped};
 }
@@ -122,7 +128,8 @@ Results embedding(const Call& call) {
   shape.push_back(table.size(1));
   Tensor out = call.empty(shape, table.scalar_type());
   int64_t axis = std::max<int64_t>(indices.dim() - 1, 0);
-  gather(indices.dim() == 0 ? out.unsqueeze(0) : out, axis, padded(table, axis, 0), padded(with_an_axis(indices), 0, 1));
+  gather(indices.dim() == 0 ? out.unsqueeze(0) : out, axis, padded(table, axis, 0),
+         padded(with_an_axis(indices), 0, 1));
   return {out};
 }
 
@@ -132,7 +139,8 @@ Results embedding_gradient(const Call& call) {
   require(gradient.dim() > 0 && gradient.numel() == indices.numel() * gradient.size(-1));
   indices = indices.reshape({indices.numel(), 1});
   Tensor out = at::zeros({rows, gradient.size(-1)}, gradient.options());
-  scatter(out, 0, indices, gradient.reshape({indices.numel(), gradient.size(-1)}), POLYDEV_UPDATE_ADD);
+  scatter(out, 0, indices, gradient.reshape({indices.numel(), gradient.size(-1)}),
+          POLYDEV_UPDATE_ADD);
   if (call.flag("scale_grad_by_freq")) {
     Tensor uses = at::zeros({rows, 1}, gradient.options().dtype(at::kInt));
     scatter(uses, 0, indices, at::ones({}, uses.options()), POLYDEV_UPDATE_ADD);
@@ -145,7 +153,8 @@ Results embedding_gradient(const Call& call) {
 const Register kIndexed[] = {
     {{"gather.out"}, gather_elements},
     {{"scatter.src_out", "scatter.value_out", "scatter.reduce_out", "scatter.value_reduce_out",
-      "scatter_add.out", "scatter_reduce.two_out"}, scatter_elements},
+      "scatter_add.out", "scatter_reduce.two_out"},
+     scatter_elements},
     {{"index_select", "index_select.out"}, select_slices},
     {{"index_add.out"}, write_slices(POLYDEV_UPDATE_ADD)},
     {{"index_copy.out"}, write_slices(POLYDEV_UPDATE_REPLACE)},

@@ -12,7 +12,8 @@ namespace {
 struct Registry : std::map<std::string, Ways> {};
 
 struct Claims {
-  torch::Library library{torch::Library::IMPL, "aten", c10::DispatchKey::PrivateUse1, __FILE__, __LINE__};
+  torch::Library library{torch::Library::IMPL, "aten", c10::DispatchKey::PrivateUse1, __FILE__,
+                         __LINE__};
 };
 
 void require_room(const Tensor& out, IntArrayRef shape, at::ScalarType type) {
@@ -79,7 +80,8 @@ at::DimVector Call::per_axis(std::string_view name, int64_t axes, int64_t least)
 }
 
 Tensor Call::target(size_t index) const {
-  if (index >= schema.returns().size() || schema.returns()[index].alias_info() == nullptr) return {};
+  if (index >= schema.returns().size() || schema.returns()[index].alias_info() == nullptr)
+    return {};
   bool has_outs = schema.arguments().back().is_out();
   return values[has_outs ? values.size() - schema.returns().size() + index : 0].toTensor();
 }

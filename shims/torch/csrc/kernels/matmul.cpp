@@ -22,8 +22,9 @@ at::ScalarType product_type(const Call& call, const Tensor& left, const Tensor& 
 }
 
 bool allows_tf32() {
-  return at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
-         at::Float32Precision::TF32;
+  return !at::NoTF32Guard::should_disable_fp32_reduced_precision() &&
+         at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
+             at::Float32Precision::TF32;
 }
 
 /// An op that adds has its addend first. A vector on the left is a row, and on the right a column.
@@ -36,7 +37,9 @@ Kernel product(int64_t left_rank, int64_t right_rank) {
     at::ScalarType type = product_type(call, left, right);
     at::DimVector shape(left.sizes().slice(0, left_rank - 1));
     if (right_rank > 1) shape.push_back(right.size(-1));
-    auto as_matrix = [&](const Tensor& it) { return right_rank > 1 ? it : with_an_axis(it).unsqueeze(1); };
+    auto as_matrix = [&](const Tensor& it) {
+      return right_rank > 1 ? it : with_an_axis(it).unsqueeze(1);
+    };
     left = left_rank > 1 ? left : left.unsqueeze(0);
     right = as_matrix(right);
     require(left.size(-1) == right.size(-2));
@@ -64,8 +67,10 @@ const Register kProducts[] = {
     {{"dot", "vdot"}, product(1, 1)},
     {{"addmv.out"}, product(2, 1)},
     {{"mm.out", "mm.dtype", "mm.dtype_out", "addmm.out", "addmm.dtype", "addmm.dtype_out",
-      "_addmm_activation.out", "_int_mm", "_int_mm.out"}, product(2, 2)},
-    {{"bmm.out", "bmm.dtype", "bmm.dtype_out", "baddbmm.out", "baddbmm.dtype", "baddbmm.dtype_out"}, product(3, 3)},
+      "_addmm_activation.out", "_int_mm", "_int_mm.out"},
+     product(2, 2)},
+    {{"bmm.out", "bmm.dtype", "bmm.dtype_out", "baddbmm.out", "baddbmm.dtype", "baddbmm.dtype_out"},
+     product(3, 3)},
 };
 
 }  // namespace

@@ -22,7 +22,8 @@ struct Norm {
     Tensor given = call.optional(name);
     if (!given.defined()) return given;
     require(given.sizes() == IntArrayRef(coefficient_shape));
-    require(given.scalar_type() == input.scalar_type() || given.scalar_type() == computing_type(input.scalar_type()));
+    require(given.scalar_type() == input.scalar_type() ||
+            given.scalar_type() == computing_type(input.scalar_type()));
     return given.reshape(coefficient_view);
   }
 
@@ -81,7 +82,8 @@ Norm over_rows(const Call& call, bool rms) {
   Norm it(call);
   it.coefficient_view = it.coefficient_shape = call["normalized_shape"].toDimVector();
   int64_t axes = std::ssize(it.coefficient_shape), outer = it.input.dim() - axes;
-  require(axes > 0 && outer >= 0 && it.input.sizes().slice(outer) == IntArrayRef(it.coefficient_shape));
+  require(axes > 0 && outer >= 0 &&
+          it.input.sizes().slice(outer) == IntArrayRef(it.coefficient_shape));
   it.statistics.assign(it.shape.begin(), it.shape.begin() + outer);
   it.statistics.resize(it.input.dim(), 1);
   it.attributes.axes = (1u << axes) - 1;
@@ -92,7 +94,8 @@ Norm over_rows(const Call& call, bool rms) {
 Norm over_groups(const Call& call) {
   Norm it(call);
   int64_t batch = call.integer("N"), channels = call.integer("C"), groups = call.integer("group");
-  require(groups > 0 && channels % groups == 0 && it.input.numel() == batch * channels * call.integer("HxW"));
+  require(groups > 0 && channels % groups == 0 &&
+          it.input.numel() == batch * channels * call.integer("HxW"));
   it.shape = {batch, groups, channels / groups, call.integer("HxW")};
   it.statistics = {batch, groups, 1, 1};
   it.coefficient_view = {groups, channels / groups, 1};
@@ -123,23 +126,27 @@ Results layer_norm(const Call& call) {
 Results rms_norm(const Call& call) {
   Norm it = over_rows(call, true);
   Tensor scale = call.empty(it.statistics, computing_type(it.input.scalar_type()));
-  if (call["eps"].isNone()) it.attributes.epsilon = scale.scalar_type() == at::kFloat ? FLT_EPSILON : DBL_EPSILON;
+  if (call["eps"].isNone())
+    it.attributes.epsilon = scale.scalar_type() == at::kFloat ? FLT_EPSILON : DBL_EPSILON;
   return {it.forward({}, {Tensor(), scale}), scale};
 }
 
 Results group_norm(const Call& call) {
   Norm it = over_groups(call);
-  Tensor mean = call.empty({it.shape[0], it.shape[1]}, it.parameter_type()), scale = at::empty_like(mean);
+  Tensor mean = call.empty({it.shape[0], it.shape[1]}, it.parameter_type()),
+         scale = at::empty_like(mean);
   return {it.forward({}, {mean.view(it.statistics), scale.view(it.statistics)}), mean, scale};
 }
 
 Results batch_norm(const Call& call) {
   Norm it = over_channels(call, call.flag("training"));
-  Tensor running_mean = it.coefficient("running_mean"), running_variance = it.coefficient("running_var");
+  Tensor running_mean = it.coefficient("running_mean"),
+         running_variance = it.coefficient("running_var");
   require(running_mean.defined() == running_variance.defined());
   at::ScalarType type = it.parameter_type();
   if (it.attributes.fixed)
-    return {it.forward({running_mean, running_variance}, {}), call.empty({0}, type), call.empty({0}, type)};
+    return {it.forward({running_mean, running_variance}, {}), call.empty({0}, type),
+            call.empty({0}, type)};
 
   std::array<Tensor, 3> found;
   for (Tensor& statistic : found) statistic = call.empty(it.statistics, computing_type(type));
@@ -147,7 +154,9 @@ Results batch_norm(const Call& call) {
   auto [mean, scale, variance] = found;
   if (running_mean.defined()) {
     double momentum = call.real("momentum"), count = it.input.numel() / it.input.size(1);
-    auto blended = [&](const Tensor& old, In value) { return read(old) * (1 - momentum) + value * momentum; };
+    auto blended = [&](const Tensor& old, In value) {
+      return read(old) * (1 - momentum) + value * momentum;
+    };
     assign({{running_mean, blended(running_mean, read(mean))},
             {running_variance, blended(running_variance, read(variance) * (count / (count - 1)))}});
   }
@@ -156,9 +165,11 @@ Results batch_norm(const Call& call) {
 
 Results batch_norm_gradient(const Call& call) {
   Norm it = over_channels(call, call.flag("train"));
-  if (!it.attributes.fixed) return it.backward(it.statistic("save_invstd"), it.statistic("save_mean"));
+  if (!it.attributes.fixed)
+    return it.backward(it.statistic("save_invstd"), it.statistic("save_mean"));
   Value scale = rsqrt(read(it.statistic("running_var")) + it.attributes.epsilon);
-  return it.backward(assign(call.empty(it.statistics, scale.type()), scale), it.statistic("running_mean"));
+  return it.backward(assign(call.empty(it.statistics, scale.type()), scale),
+                     it.statistic("running_mean"));
 }
 
 Results gradient_of(const Norm& it) {
@@ -169,10 +180,14 @@ const Register kNorms[] = {
     {{"native_layer_norm"}, layer_norm},
     {{"_fused_rms_norm"}, rms_norm},
     {{"native_group_norm"}, group_norm},
-    {{"native_batch_norm", "_native_batch_norm_legit", "_native_batch_norm_legit.no_stats"}, batch_norm},
-    {{"native_layer_norm_backward"}, [](const Call& call) { return gradient_of(over_rows(call, false)); }},
-    {{"_fused_rms_norm_backward"}, [](const Call& call) { return gradient_of(over_rows(call, true)); }},
-    {{"native_group_norm_backward"}, [](const Call& call) { return gradient_of(over_groups(call)); }},
+    {{"native_batch_norm", "_native_batch_norm_legit", "_native_batch_norm_legit.no_stats"},
+     batch_norm},
+    {{"native_layer_norm_backward"},
+     [](const Call& call) { return gradient_of(over_rows(call, false)); }},
+    {{"_fused_rms_norm_backward"},
+     [](const Call& call) { return gradient_of(over_rows(call, true)); }},
+    {{"native_group_norm_backward"},
+     [](const Call& call) { return gradient_of(over_groups(call)); }},
     {{"native_batch_norm_backward"}, batch_norm_gradient},
 };
 

@@ -7,7 +7,29 @@
 namespace torch_polydev {
 namespace {
 
-constexpr const char* kNames[] = {"map", "reduce", "scan", "sort", "matmul", "convolution", "convolution-transposed", "convolution-weight-gradient", "pool", "pool-gradient", "resample", "resample-gradient", "softmax", "softmax-gradient", "norm", "norm-gradient", "attention", "attention-gradient", "rotary", "gather", "scatter", "random", "dropout"};
+constexpr const char* kNames[] = {"map",
+                                  "reduce",
+                                  "scan",
+                                  "sort",
+                                  "matmul",
+                                  "convolution",
+                                  "convolution-transposed",
+                                  "convolution-weight-gradient",
+                                  "pool",
+                                  "pool-gradient",
+                                  "resample",
+                                  "resample-gradient",
+                                  "softmax",
+                                  "softmax-gradient",
+                                  "norm",
+                                  "norm-gradient",
+                                  "attention",
+                                  "attention-gradient",
+                                  "rotary",
+                                  "gather",
+                                  "scatter",
+                                  "random",
+                                  "dropout"};
 static_assert(std::size(kNames) == POLYDEV_OPERATOR_DROPOUT + 1);
 
 thread_local int past_declining = 0;
@@ -51,6 +73,16 @@ Tensor as_bits(const Tensor& tensor) {
   at::ScalarType type = kOfSize[std::countr_zero(tensor.itemsize())];
   if (tensor.scalar_type() == type || tensor.scalar_type() == at::kInt) return tensor;
   return tensor.view(tensor.itemsize() == 4 ? at::kInt : type);
+}
+
+Tensor for_result(const Tensor& tensor, at::ScalarType type) {
+  // PyTorch raises if it is asked to promote one of these.
+  auto is_odd = [](at::ScalarType it) {
+    return c10::isBarebonesUnsignedType(it) || c10::isFloat8Type(it);
+  };
+  at::ScalarType own = tensor.scalar_type();
+  return !is_odd(own) && !is_odd(type) && c10::promoteTypes(own, type) == type ? tensor
+                                                                               : tensor.to(type);
 }
 
 void run_operator(polydev_operator kind, std::span<const std::byte> attributes,

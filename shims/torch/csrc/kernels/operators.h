@@ -43,4 +43,7 @@ class PastDeclining {
 /// Calls `step` for 0 up to `count`, each of which changes arguments. Only the first can decline.
 void in_steps(size_t count, const std::function<void(size_t)>& step);
 
+/// `tensor`, converted first unless an operator that writes `type` would widen it in the same way.
+Tensor for_result(const Tensor& tensor, at::ScalarType type);
+
 }  // namespace torch_polydev

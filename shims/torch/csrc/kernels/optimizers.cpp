@@ -1,5 +1,6 @@
 // The fused optimizers, which take one launch a tensor, and gradient scaling.
 
+#include "../route.h"
 #include "value.h"
 
 namespace torch_polydev {
@@ -38,7 +39,9 @@ class Step {
 
  private:
   Tensor item(std::string_view list) const { return call_[list].toListRef()[index_].toTensor(); }
-  Value scalar(const Tensor& tensor) const { return read(tensor.view(IntArrayRef())).to(parameter.type()); }
+  Value scalar(const Tensor& tensor) const {
+    return read(tensor.view(IntArrayRef())).to(parameter.type());
+  }
 
   const Call& call_;
   size_t index_;
@@ -54,9 +57,11 @@ Kernel optimizer(void (*rule)(const Call&, Step&)) {
       std::string_view name = call.schema.arguments()[index].name();
       std::vector<Tensor> list = call.values[index].toTensorVector();
       if ((name == "max_exp_avg_sqs" && !call.flag("amsgrad")) ||
-          (name == "momentum_buffer_list" && call.real("momentum") == 0)) continue;
+          (name == "momentum_buffer_list" && call.real("momentum") == 0))
+        continue;
       require(std::ranges::equal(list, parameters, [&](const Tensor& it, const Tensor& parameter) {
-        return it.is_floating_point() && (name == "state_steps" ? it.numel() == 1 : it.sizes() == parameter.sizes());
+        return it.is_floating_point() &&
+               (name == "state_steps" ? it.numel() == 1 : it.sizes() == parameter.sizes());
       }));
     }
     in_steps(parameters.size(), [&](size_t index) {
@@ -101,9 +106,9 @@ void adam(const Call& call, Step& step) {
 void descent(const Call& call, Step& step) {
   Value direction = decayed_gradient(call, step);
   if (double momentum = call.real("momentum"); momentum != 0) {
-    Value velocity = call.flag("is_first_step")
-                         ? direction
-                         : step.state("momentum_buffer_list") * momentum + direction * (1 - call.real("dampening"));
+    Value velocity = call.flag("is_first_step") ? direction
+                                                : step.state("momentum_buffer_list") * momentum +
+                                                      direction * (1 - call.real("dampening"));
     step.set("momentum_buffer_list", velocity);
     direction = call.flag("nesterov") ? direction + velocity * momentum : velocity;
   }
@@ -111,29 +116,23 @@ void descent(const Call& call, Step& step) {
 }
 
 void adagrad(const Call& call, Step& step) {
-  Value gradient = decayed_gradient(call, step), sum = step.state("state_sums") + gradient * gradient;
+  Value gradient = decayed_gradient(call, step),
+        sum = step.state("state_sums") + gradient * gradient;
   Value rate = step.rate / (1 + (step.count() - 1) * step.number("lr_decay"));
   step.set("state_sums", sum);
   step.set("self", step.parameter - rate * gradient / (sqrt(sum) + step.number("eps")));
 }
 
-/// The optimizers count their steps with this, in a scalar for each parameter. Several share a launch.
+/// The optimizers count their steps with this, in a scalar for each parameter. Several share a
+/// launch.
 Results add_to_each(const Call& call) {
   constexpr size_t kTogether = 4;
   std::vector<Tensor> tensors = call["self"].toTensorVector();
   at::Scalar addend = call["scalar"].toScalar();
-  std::set<const void*> distinct;
-  bool are_counters = !addend.isComplex() && std::ranges::all_of(tensors, [&](const Tensor& it) {
-    return it.dim() == 0 && it.scalar_type() == at::kFloat && distinct.insert(it.const_data_ptr()).second;
-  });
-  require(!tensors.empty());
-  if (!are_counters) {
-    for (Tensor& tensor : tensors) tensor.add_(addend);
-    return {};
-  }
   in_steps((tensors.size() + kTogether - 1) / kTogether, [&](size_t group) {
     std::vector<std::pair<Tensor, Value>> stores;
-    for (size_t index = group * kTogether; index < tensors.size() && stores.size() < kTogether; index++)
+    for (size_t index = group * kTogether; index < tensors.size() && stores.size() < kTogether;
+         index++)
       stores.emplace_back(tensors[index], read(tensors[index]) + addend.toDouble());
     assign(stores);
   });
@@ -144,11 +143,14 @@ Results add_to_each(const Call& call) {
 Results unscale(const Call& call) {
   std::vector<Tensor> gradients = call["self"].toTensorVector();
   Tensor found = call.floats("found_inf"), scale = call.floats("inv_scale");
-  require(found.numel() == 1 && scale.numel() == 1 && std::ranges::all_of(gradients, &Tensor::is_floating_point));
+  require(found.numel() == 1 && scale.numel() == 1 &&
+          std::ranges::all_of(gradients, &Tensor::is_floating_point));
   std::erase_if(gradients, [](const Tensor& it) { return it.numel() == 0; });
-  Tensor means = call.empty({std::ssize(gradients)}, at::kFloat), total = call.empty({1}, at::kFloat);
+  Tensor means = call.empty({std::ssize(gradients)}, at::kFloat),
+         total = call.empty({1}, at::kFloat);
   for (size_t index = 0; index < gradients.size(); index++)
-    reduce(POLYDEV_REDUCTION_MEAN, gradients[index], means[index].view(at::DimVector(gradients[index].dim(), 1)));
+    reduce(POLYDEV_REDUCTION_MEAN, gradients[index],
+           means[index].view(at::DimVector(gradients[index].dim(), 1)));
   reduce(POLYDEV_REDUCTION_SUM, assign(means, read(means) * 0), total);
   assign(found, where(is_nan(read(total[0])), 1, read(found)));
   in_steps(gradients.size(), [&](size_t index) {
@@ -158,11 +160,14 @@ Results unscale(const Call& call) {
 }
 
 Results update_scale(const Call& call) {
-  Tensor self = call.floats("self"), tracker = call.tensor("growth_tracker"), found = call.floats("found_inf");
+  Tensor self = call.floats("self"), tracker = call.tensor("growth_tracker"),
+         found = call.floats("found_inf");
   require(self.numel() == 1 && tracker.numel() == 1 && found.numel() == 1);
   tracker = tracker.view(self.sizes());
-  Value scale = read(self), failed = read(found.view(self.sizes())) != 0, successes = read(tracker) + 1;
-  Value is_due = successes == call.integer("growth_interval"), grown = scale * call.real("scale_growth_factor");
+  Value scale = read(self), failed = read(found.view(self.sizes())) != 0,
+        successes = read(tracker) + 1;
+  Value is_due = successes == call.integer("growth_interval"),
+        grown = scale * call.real("scale_growth_factor");
   Value kept = where(is_due & (abs(grown) < INFINITY), grown, scale);
   assign({{self, where(failed, scale * call.real("scale_backoff_factor"), kept)},
           {tracker, where(failed | is_due, 0, successes)}});
@@ -174,10 +179,30 @@ const Register kOptimizers[] = {
     {{"_fused_adamw_", "_fused_adamw_.tensor_lr"}, optimizer(adam<true>)},
     {{"_fused_sgd_", "_fused_sgd_.tensor_lr"}, optimizer(descent)},
     {{"_fused_adagrad_", "_fused_adagrad_.tensor_lr"}, optimizer(adagrad)},
-    {{"_foreach_add_.Scalar"}, add_to_each},
+    {{"_foreach_add_.Scalar"}, add_to_each, Register::Unclaimed()},
     {{"_amp_foreach_non_finite_check_and_unscale_"}, unscale},
     {{"_amp_update_scale_"}, update_scale},
 };
 
+/// Any list but one of counters takes PyTorch's way, which is an `add_` for each tensor.
+void enter_add_to_each(at::TensorList tensors, const at::Scalar& addend) {
+  static const c10::OperatorHandle op =
+      c10::Dispatcher::singleton().findSchemaOrThrow("aten::_foreach_add_", "Scalar");
+  std::set<const void*> distinct;
+  bool are_counters = !addend.isComplex() && std::ranges::all_of(tensors, [&](const Tensor& it) {
+    return it.dim() == 0 && it.scalar_type() == at::kFloat && it.device() == tensors[0].device() &&
+           !it.is_inference() && distinct.insert(it.const_data_ptr()).second;
+  });
+  if (!are_counters) return at::native::foreach_tensor_add_scalar_kernel_slow_(tensors, addend);
+  Stack stack{tensors, addend};
+  route(op, &stack);
+  for (const Tensor& tensor : tensors) tensor.unsafeGetTensorImpl()->bump_version();
+}
+
 }  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_foreach_add_.Scalar", enter_add_to_each);
+}
+
 }  // namespace torch_polydev

@@ -5,23 +5,28 @@
 namespace torch_polydev {
 namespace {
 
-int32_t axis_of(const Call& call) { return dimension(call.integer("dim"), call.tensor("self").dim()); }
+int32_t axis_of(const Call& call) {
+  return dimension(call.integer("dim"), call.tensor("self").dim());
+}
 
 Kernel running(polydev_reduction reduction) {
   return [=](const Call& call) -> Results {
     Tensor self = call.tensor("self");
-    at::ScalarType type = call["dtype"].toOptional<at::ScalarType>().value_or(call.target(0).scalar_type());
+    at::ScalarType type =
+        call["dtype"].toOptional<at::ScalarType>().value_or(call.target(0).scalar_type());
     require(!self.is_complex() && !c10::isComplexType(type) && type != at::kBool);
     Tensor out = call.output(0, self.sizes(), type);
-    if (c10::promoteTypes(self.scalar_type(), type) != type) self = self.to(type);
-    run(POLYDEV_OPERATOR_SCAN, polydev_scan{reduction, axis_of(call)}, {with_an_axis(self)}, {with_an_axis(out)});
+    self = for_result(self, type);
+    run(POLYDEV_OPERATOR_SCAN, polydev_scan{reduction, axis_of(call)}, {with_an_axis(self)},
+        {with_an_axis(out)});
     return {out};
   };
 }
 
 Kernel running_extreme(polydev_reduction reduction) {
   return [=](const Call& call) -> Results {
-    run(POLYDEV_OPERATOR_SCAN, polydev_scan{reduction, axis_of(call)}, {with_an_axis(call.tensor("self"))},
+    run(POLYDEV_OPERATOR_SCAN, polydev_scan{reduction, axis_of(call)},
+        {with_an_axis(call.tensor("self"))},
         {with_an_axis(call.tensor("values")), with_an_axis(call.tensor("indices"))});
     return {};
   };
@@ -35,8 +40,10 @@ Results sort(const Call& call) {
     require(0 <= call.integer("k") && call.integer("k") <= with_an_axis(self).size(how.axis));
     if (self.dim() > 0) shape[how.axis] = call.integer("k");
   }
-  Tensor values = call.output(0, shape, self.scalar_type()), places = call.output(1, shape, at::kLong);
-  run(POLYDEV_OPERATOR_SORT, how, {with_an_axis(self)}, {with_an_axis(values), with_an_axis(places)});
+  Tensor values = call.output(0, shape, self.scalar_type()),
+         places = call.output(1, shape, at::kLong);
+  run(POLYDEV_OPERATOR_SORT, how, {with_an_axis(self)},
+      {with_an_axis(values), with_an_axis(places)});
   return {values, places};
 }
 

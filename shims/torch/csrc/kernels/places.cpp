@@ -12,13 +12,13 @@ Tensor indices_of(const Call& call, std::string_view name, int64_t size, Negativ
 }
 
 Tensor padded(const Tensor& indices, int64_t before, int64_t after) {
-  at::DimVector shape(before, 1);
-  shape.append(indices.sizes().begin(), indices.sizes().end());
-  shape.append(after, 1);
+  std::vector<int64_t> shape(before + indices.dim() + after, 1);
+  std::ranges::copy(indices.sizes(), shape.begin() + before);
   return indices.view(shape);
 }
 
-const Tensor& gather(const Tensor& out, int64_t axis, const Tensor& table, const Tensor& indices, Negatives negatives) {
+const Tensor& gather(const Tensor& out, int64_t axis, const Tensor& table, const Tensor& indices,
+                     Negatives negatives) {
   require(table.size(axis) > 0 || indices.numel() == 0);
   polydev_gather how{static_cast<int32_t>(axis), negatives == Negatives::Wrap};
   run(POLYDEV_OPERATOR_GATHER, how, {as_bits(table), indices}, {as_bits(out)});
@@ -27,7 +27,8 @@ const Tensor& gather(const Tensor& out, int64_t axis, const Tensor& table, const
 
 const Tensor& scatter(const Tensor& out, int64_t axis, const Tensor& indices, const Tensor& values,
                       polydev_update update, Negatives negatives) {
-  require(values.scalar_type() == out.scalar_type() && (out.size(axis) > 0 || indices.numel() == 0));
+  require(values.scalar_type() == out.scalar_type() &&
+          (out.size(axis) > 0 || indices.numel() == 0));
   polydev_scatter how{static_cast<int32_t>(axis), update, negatives == Negatives::Wrap,
                       at::globalContext().deterministicAlgorithms()};
   bool moves = update == POLYDEV_UPDATE_REPLACE;

@@ -9,7 +9,8 @@ namespace torch_polydev {
 enum class Negatives { Refused, Wrap };
 
 /// A tensor of 32- or 64-bit indices, which are checked against `size`.
-Tensor indices_of(const Call& call, std::string_view name, int64_t size, Negatives negatives = Negatives::Refused);
+Tensor indices_of(const Call& call, std::string_view name, int64_t size,
+                  Negatives negatives = Negatives::Refused);
 
 /// A view of `indices` with `before` and `after` axes of size 1 round its own.
 Tensor padded(const Tensor& indices, int64_t before, int64_t after);

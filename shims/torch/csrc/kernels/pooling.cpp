@@ -24,12 +24,16 @@ struct Pool {
                   .counts_padding = call.flag("count_include_pad") || overrides_divisor()};
     std::span sizes = std::span(shape).last(axes);
     if (attributes.adaptive) {
-      if (!call["output_size"].isNone()) std::ranges::copy(call.per_axis("output_size", axes, 0), sizes.begin());
+      if (!call["output_size"].isNone())
+        std::ranges::copy(call.per_axis("output_size", axes, 0), sizes.begin());
       return;
     }
-    at::DimVector window = call.per_axis("kernel_size", axes, 1), padding = call.per_axis("padding", axes, 0);
-    at::DimVector stride = call["stride"].toDimVector().empty() ? window : call.per_axis("stride", axes, 1);
-    at::DimVector dilation = call["dilation"].isNone() ? at::DimVector(axes, 1) : call.per_axis("dilation", axes, 1);
+    at::DimVector window = call.per_axis("kernel_size", axes, 1),
+                  padding = call.per_axis("padding", axes, 0);
+    at::DimVector stride =
+        call["stride"].toDimVector().empty() ? window : call.per_axis("stride", axes, 1);
+    at::DimVector dilation =
+        call["dilation"].isNone() ? at::DimVector(axes, 1) : call.per_axis("dilation", axes, 1);
     for (int64_t axis = 0; axis < axes; axis++) {
       attributes.window[axis] = window[axis];
       attributes.stride[axis] = stride[axis];
@@ -39,7 +43,8 @@ struct Pool {
                      (attributes.ceil ? stride[axis] - 1 : 0);
       require(room >= 0 && 2 * padding[axis] <= window[axis]);
       // The last window starts within the input or the padding before it.
-      sizes[axis] = std::min(room / stride[axis], (sizes[axis] + padding[axis] - 1) / stride[axis]) + 1;
+      sizes[axis] =
+          std::min(room / stride[axis], (sizes[axis] + padding[axis] - 1) / stride[axis]) + 1;
     }
   }
 
@@ -51,14 +56,16 @@ struct Pool {
     Value elements = 1;
     for (int64_t axis = 0; axis < axes; axis++) {
       double padded = self.size(axis - axes) + 2 * attributes.padding[axis];
-      elements = elements * min(padded - position(axis - axes) * attributes.stride[axis], attributes.window[axis]);
+      elements = elements * min(padded - position(axis - axes) * attributes.stride[axis],
+                                attributes.window[axis]);
     }
     return elements.to(computing_type(self.scalar_type())) / call.integer("divisor_override");
   }
 
   Tensor output(size_t index, IntArrayRef sizes, at::ScalarType type) const {
     bool has_batch = self.dim() == axes + 2;
-    return call.output(index, sizes, type, has_batch ? self.suggest_memory_format() : at::MemoryFormat::Contiguous);
+    return call.output(index, sizes, type,
+                       has_batch ? self.suggest_memory_format() : at::MemoryFormat::Contiguous);
   }
 
   const Call& call;
@@ -74,7 +81,8 @@ Kernel pool(polydev_pooling pooling, int64_t axes) {
     Pool it(call, pooling, axes);
     Tensor out = it.output(0, it.shape, it.self.scalar_type()), places;
     if (call.schema.returns().size() == 2) places = it.output(1, it.shape, at::kLong);
-    run(POLYDEV_OPERATOR_POOL, it.attributes, {batched(it.self, axes)}, {batched(out, axes), batched(places, axes)});
+    run(POLYDEV_OPERATOR_POOL, it.attributes, {batched(it.self, axes)},
+        {batched(out, axes), batched(places, axes)});
     if (it.overrides_divisor()) assign(out, read(out) * it.rescaling());
     return places.defined() ? Results{out, places} : Results{out};
   };
@@ -83,9 +91,11 @@ Kernel pool(polydev_pooling pooling, int64_t axes) {
 Kernel pool_gradient(polydev_pooling pooling, int64_t axes) {
   return [=](const Call& call) -> Results {
     Pool it(call, pooling, axes);
-    Tensor gradient = call.floats("grad_output"), out = it.output(0, it.self.sizes(), it.self.scalar_type());
+    Tensor gradient = call.floats("grad_output"),
+           out = it.output(0, it.self.sizes(), it.self.scalar_type());
     require(gradient.dim() == it.self.dim());
-    if (it.overrides_divisor()) gradient = assign(at::empty_like(gradient), read(gradient) * it.rescaling());
+    if (it.overrides_divisor())
+      gradient = assign(at::empty_like(gradient), read(gradient) * it.rescaling());
     run(POLYDEV_OPERATOR_POOL_GRADIENT, it.attributes,
         {batched(gradient, axes), batched(call.optional("indices"), axes)}, {batched(out, axes)});
     return {out};
@@ -107,10 +117,14 @@ Kernel resample(polydev_interpolation interpolation) {
     }
     polydev_resample attributes{interpolation, call.flag("align_corners")};
     std::span<const IValue> scales = call.values.last(axes + 1);
-    for (size_t axis = 0; axis < axes; axis++)
-      attributes.scale[axis] = std::max(scales[axis].toOptional<double>().value_or(0), 0.0);
+    for (size_t axis = 0; axis < axes; axis++) {
+      // Linear interpolation copies an axis that keeps its size, whatever the scale.
+      if (interpolation != POLYDEV_INTERPOLATION_LINEAR || shape[2 + axis] != input.size(2 + axis))
+        attributes.scale[axis] = std::max(scales[axis].toOptional<double>().value_or(0), 0.0);
+    }
     Tensor out = call.output(0, shape, input.scalar_type(), input.suggest_memory_format());
-    run(is_gradient ? POLYDEV_OPERATOR_RESAMPLE_GRADIENT : POLYDEV_OPERATOR_RESAMPLE, attributes, {input}, {out});
+    run(is_gradient ? POLYDEV_OPERATOR_RESAMPLE_GRADIENT : POLYDEV_OPERATOR_RESAMPLE, attributes,
+        {input}, {out});
     return {out};
   };
 }
@@ -119,22 +133,30 @@ constexpr polydev_pooling kMaximum = POLYDEV_POOLING_MAXIMUM, kMean = POLYDEV_PO
 
 const Register kPools[] = {
     {{"max_pool2d_with_indices.out", "adaptive_max_pool2d.out"}, pool(kMaximum, 2)},
-    {{"max_pool3d_with_indices", "max_pool3d_with_indices.out", "adaptive_max_pool3d.out"}, pool(kMaximum, 3)},
+    {{"max_pool3d_with_indices", "max_pool3d_with_indices.out", "adaptive_max_pool3d.out"},
+     pool(kMaximum, 3)},
     {{"avg_pool2d.out", "_adaptive_avg_pool2d", "adaptive_avg_pool2d.out"}, pool(kMean, 2)},
     {{"avg_pool3d.out", "_adaptive_avg_pool3d", "adaptive_avg_pool3d.out"}, pool(kMean, 3)},
-    {{"max_pool2d_with_indices_backward.grad_input", "adaptive_max_pool2d_backward.grad_input"}, pool_gradient(kMaximum, 2)},
+    {{"max_pool2d_with_indices_backward.grad_input", "adaptive_max_pool2d_backward.grad_input"},
+     pool_gradient(kMaximum, 2)},
     {{"max_pool3d_with_indices_backward", "max_pool3d_with_indices_backward.grad_input",
-      "adaptive_max_pool3d_backward.grad_input"}, pool_gradient(kMaximum, 3)},
+      "adaptive_max_pool3d_backward.grad_input"},
+     pool_gradient(kMaximum, 3)},
     {{"avg_pool2d_backward.grad_input", "_adaptive_avg_pool2d_backward"}, pool_gradient(kMean, 2)},
-    {{"avg_pool3d_backward.grad_input", "_adaptive_avg_pool3d_backward", "adaptive_avg_pool3d_backward.grad_input"}, pool_gradient(kMean, 3)},
+    {{"avg_pool3d_backward.grad_input", "_adaptive_avg_pool3d_backward",
+      "adaptive_avg_pool3d_backward.grad_input"},
+     pool_gradient(kMean, 3)},
     {{"upsample_nearest1d.out", "upsample_nearest1d_backward.grad_input", "upsample_nearest2d.out",
-      "upsample_nearest2d_backward.grad_input", "upsample_nearest3d.out", "upsample_nearest3d_backward.grad_input"},
+      "upsample_nearest2d_backward.grad_input", "upsample_nearest3d.out",
+      "upsample_nearest3d_backward.grad_input"},
      resample(POLYDEV_INTERPOLATION_NEAREST)},
-    {{"_upsample_nearest_exact1d.out", "_upsample_nearest_exact1d_backward.grad_input", "_upsample_nearest_exact2d.out",
-      "_upsample_nearest_exact2d_backward.grad_input", "_upsample_nearest_exact3d.out", "_upsample_nearest_exact3d_backward.grad_input"},
+    {{"_upsample_nearest_exact1d.out", "_upsample_nearest_exact1d_backward.grad_input",
+      "_upsample_nearest_exact2d.out", "_upsample_nearest_exact2d_backward.grad_input",
+      "_upsample_nearest_exact3d.out", "_upsample_nearest_exact3d_backward.grad_input"},
      resample(POLYDEV_INTERPOLATION_NEAREST_CENTRE)},
     {{"upsample_linear1d.out", "upsample_linear1d_backward.grad_input", "upsample_bilinear2d.out",
-      "upsample_bilinear2d_backward.grad_input", "upsample_trilinear3d.out", "upsample_trilinear3d_backward.grad_input"},
+      "upsample_bilinear2d_backward.grad_input", "upsample_trilinear3d.out",
+      "upsample_trilinear3d_backward.grad_input"},
      resample(POLYDEV_INTERPOLATION_LINEAR)},
 };
 

@@ -11,7 +11,9 @@ struct Reduction {
   explicit Reduction(const Call& call, bool empty_is_all = true)
       : call(call), self(call.tensor("self")), kept(self.sizes()) {
     const IValue& dim = call["dim"];
-    at::DimVector named = dim.isInt() ? at::DimVector{dim.toInt()} : dim.isNone() ? at::DimVector() : dim.toDimVector();
+    at::DimVector named = dim.isInt()    ? at::DimVector{dim.toInt()}
+                          : dim.isNone() ? at::DimVector()
+                                         : dim.toDimVector();
     uint64_t axes = named.empty() && (empty_is_all || dim.isNone()) ? ~uint64_t{0} : 0;
     require(self.dim() <= POLYDEV_MAX_RANK && !self.is_complex());
     for (int64_t axis : named) {
@@ -34,7 +36,8 @@ struct Reduction {
   Tensor output(size_t index, at::ScalarType type) const { return call.output(index, shape, type); }
 
   /// Combines `x`, which has the shape of `self`, into outputs.
-  const Tensor& run(polydev_reduce how, const Tensor& x, const Tensor& y, const Tensor& extra = {}) const {
+  const Tensor& run(polydev_reduce how, const Tensor& x, const Tensor& y,
+                    const Tensor& extra = {}) const {
     auto ranked = [&](const Tensor& it) { return it.defined() ? it.view(kept) : it; };
     torch_polydev::run(POLYDEV_OPERATOR_REDUCE, how, {x}, {ranked(y), ranked(extra)});
     return y;
@@ -53,11 +56,10 @@ struct Reduction {
 Kernel accumulation(polydev_reduction reduction) {
   return [=](const Call& call) -> Results {
     Reduction it(call);
-    at::ScalarType given = it.self.scalar_type();
-    at::ScalarType type = it.type_or(it.self.is_floating_point() ? given : at::kLong);
+    at::ScalarType type =
+        it.type_or(it.self.is_floating_point() ? it.self.scalar_type() : at::kLong);
     Tensor out = it.output(0, type);
-    bool widens = c10::promoteTypes(given, type) == type;
-    return {it.run({reduction}, widens ? it.self : it.self.to(type), out)};
+    return {it.run({reduction}, for_result(it.self, type), out)};
   };
 }
 
@@ -80,7 +82,8 @@ Results both_extremes(const Call& call) {
   Reduction it(call);
   require(it.count > 0);
   Tensor least = it.output(0, it.self.scalar_type()), most = it.output(1, it.self.scalar_type());
-  return {it.run({POLYDEV_REDUCTION_MINIMUM}, it.self, least), it.run({POLYDEV_REDUCTION_MAXIMUM}, it.self, most)};
+  return {it.run({POLYDEV_REDUCTION_MINIMUM}, it.self, least),
+          it.run({POLYDEV_REDUCTION_MAXIMUM}, it.self, most)};
 }
 
 Kernel quantifier(bool all) {
@@ -89,7 +92,8 @@ Kernel quantifier(bool all) {
     Tensor out = it.output(0, it.type_or(at::kBool));
     require(out.scalar_type() == at::kBool || out.scalar_type() == at::kByte);
     if (it.count == 0) return {assign(out, all)};
-    return {it.run({all ? POLYDEV_REDUCTION_MINIMUM : POLYDEV_REDUCTION_MAXIMUM}, it.self.to(at::kBool), out)};
+    return {it.run({all ? POLYDEV_REDUCTION_MINIMUM : POLYDEV_REDUCTION_MAXIMUM},
+                   it.self.to(at::kBool), out)};
   };
 }
 
@@ -116,12 +120,14 @@ Results norm(const Call& call) {
   const char* name = call["ord"].isNone() ? "p" : "ord";
   double order = call[name].isNone() ? 2 : call.real(name);
   at::ScalarType given = call.floats("self").scalar_type(), type = it.type_or(given);
-  require(c10::promoteTypes(given, type) == type && (it.count > 0 || (0 <= order && order < INFINITY)));
+  require(c10::promoteTypes(given, type) == type &&
+          (it.count > 0 || (0 <= order && order < INFINITY)));
   Tensor out = it.output(0, type);
   if (order == 2) return {it.run({POLYDEV_REDUCTION_LENGTH}, it.self, out)};
   Value size = abs(read(it.self).to(computing_type(type)));
   if (std::isinf(order))
-    return {it.run({order > 0 ? POLYDEV_REDUCTION_MAXIMUM : POLYDEV_REDUCTION_MINIMUM}, it.mapped(size), out)};
+    return {it.run({order > 0 ? POLYDEV_REDUCTION_MAXIMUM : POLYDEV_REDUCTION_MINIMUM},
+                   it.mapped(size), out)};
   if (order == 0 || order == 1)
     return {it.run({POLYDEV_REDUCTION_SUM}, it.mapped(order == 0 ? size != 0 : size), out)};
   Tensor sums = call.empty(it.shape, size.type());
@@ -148,8 +154,10 @@ const Register kReductions[] = {
     {{"all.out", "all.all_out", "all.dims_out"}, quantifier(true)},
     {{"any.out", "any.all_out", "any.dims_out"}, quantifier(false)},
     {{"count_nonzero.dim_IntList"}, count_nonzero},
-    {{"var.correction", "var.correction_out", "var_mean.correction"}, moment(POLYDEV_REDUCTION_VARIANCE)},
-    {{"std.correction", "std.correction_out", "std_mean.correction"}, moment(POLYDEV_REDUCTION_DEVIATION)},
+    {{"var.correction", "var.correction_out", "var_mean.correction"},
+     moment(POLYDEV_REDUCTION_VARIANCE)},
+    {{"std.correction", "std.correction_out", "std_mean.correction"},
+     moment(POLYDEV_REDUCTION_DEVIATION)},
     {{"linalg_vector_norm.out", "norm.out", "norm.dtype_out"}, norm},
     {{"equal"}, equal},
 };

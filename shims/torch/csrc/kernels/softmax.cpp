@@ -15,8 +15,10 @@ polydev_softmax along(const Call& call, const Tensor& tensor, bool log) {
 Kernel softmax(bool log) {
   return [=](const Call& call) -> Results {
     Tensor self = call.floats("self");
-    Tensor out = call.output(0, self.sizes(), call.flag("half_to_float") ? at::kFloat : self.scalar_type());
-    run(POLYDEV_OPERATOR_SOFTMAX, along(call, self, log), {with_an_axis(self)}, {with_an_axis(out)});
+    Tensor out =
+        call.output(0, self.sizes(), call.flag("half_to_float") ? at::kFloat : self.scalar_type());
+    run(POLYDEV_OPERATOR_SOFTMAX, along(call, self, log), {with_an_axis(self)},
+        {with_an_axis(out)});
     return {out};
   };
 }
@@ -31,22 +33,27 @@ Kernel softmax_gradient(bool log) {
   };
 }
 
-/// The arguments of the negative log-likelihood, as `[N, classes, ...]` with 1 where they do not vary.
+/// The arguments of the negative log-likelihood, as `[N, classes, ...]` with 1 where they do not
+/// vary.
 struct Likelihood {
   explicit Likelihood(const Call& call)
-      : self(call.floats("self")), weight(call.optional("weight")), ignored(call.integer("ignore_index")),
+      : self(call.floats("self")),
+        weight(call.optional("weight")),
+        ignored(call.integer("ignore_index")),
         reduction(call.integer("reduction")) {
     Tensor given = call.tensor("target");
     bool is_image = call.schema.name().starts_with("aten::nll_loss2d");
     require(is_image ? self.dim() == 4 : self.dim() == 1 || self.dim() == 2);
-    require(given.dim() == self.dim() - 1 && (given.scalar_type() == at::kLong || given.scalar_type() == at::kByte));
+    require(given.dim() == self.dim() - 1 &&
+            (given.scalar_type() == at::kLong || given.scalar_type() == at::kByte));
     scores = self.dim() == 1 ? self.unsqueeze(0) : self;
     target = with_an_axis(given).unsqueeze(1);
     at::DimVector shape(scores.sizes()), per_class(scores.dim(), 1);
     per_class[1] = std::exchange(shape[1], 1);
     require(target.sizes() == IntArrayRef(shape) && per_class[1] > 0);
     if (weight.defined()) {
-      require(weight.sizes() == IntArrayRef(per_class[1]) && weight.scalar_type() == self.scalar_type());
+      require(weight.sizes() == IntArrayRef(per_class[1]) &&
+              weight.scalar_type() == self.scalar_type());
       weight = weight.view(per_class);
     }
     label = read(target).to(at::kLong);
@@ -91,13 +98,15 @@ Results likelihood_loss(const Call& call) {
 
 Results likelihood_gradient(const Call& call) {
   Likelihood it(call);
-  Tensor gradient = call.floats("grad_output"), out = call.output(0, it.self.sizes(), it.self.scalar_type());
+  Tensor gradient = call.floats("grad_output"),
+         out = call.output(0, it.self.sizes(), it.self.scalar_type());
   bool is_each = it.reduction == at::Reduction::None && it.self.dim() > 1;
   require(is_each ? gradient.sizes() == call.tensor("target").sizes() : gradient.numel() == 1);
   Value slope = -read(is_each ? gradient.unsqueeze(1) : gradient.view(IntArrayRef()));
   if (it.weight.defined()) slope = slope * read(it.weight);
   if (it.reduction == at::Reduction::Mean) slope = slope / read(call.floats("total_weight"));
-  assign(out.view(it.scores.sizes()), where(it.counts & (position(1) == it.label.to(at::kInt)), slope, 0));
+  assign(out.view(it.scores.sizes()),
+         where(it.counts & (position(1) == it.label.to(at::kInt)), slope, 0));
   return {out};
 }
 
@@ -106,8 +115,10 @@ const Register kSoftmaxes[] = {
     {{"_log_softmax.out"}, softmax(true)},
     {{"_softmax_backward_data.out"}, softmax_gradient(false)},
     {{"_log_softmax_backward_data.out"}, softmax_gradient(true)},
-    {{"nll_loss_forward.output", "nll_loss2d_forward", "nll_loss2d_forward.output"}, likelihood_loss},
-    {{"nll_loss_backward.grad_input", "nll_loss2d_backward", "nll_loss2d_backward.grad_input"}, likelihood_gradient},
+    {{"nll_loss_forward.output", "nll_loss2d_forward", "nll_loss2d_forward.output"},
+     likelihood_loss},
+    {{"nll_loss_backward.grad_input", "nll_loss2d_backward", "nll_loss2d_backward.grad_input"},
+     likelihood_gradient},
 };
 
 }  // namespace

@@ -18,8 +18,10 @@ std::vector<Tensor> index_per_axis(const Call& call, const Tensor& self) {
     Tensor index = item.isTensor() ? item.toTensor() : Tensor();
     int64_t axis = std::ssize(indices);
     if (index.defined() && is_mask(index)) {
-      require(index.dim() > 0 && axis + index.dim() <= self.dim() && self.sizes().slice(axis, index.dim()) == index.sizes());
-      for (const Tensor& places : index.nonzero().to(call.device).unbind(1)) indices.push_back(places);
+      require(index.dim() > 0 && axis + index.dim() <= self.dim() &&
+              self.sizes().slice(axis, index.dim()) == index.sizes());
+      for (const Tensor& places : index.nonzero().to(call.device).unbind(1))
+        indices.push_back(places);
       continue;
     }
     require(axis < self.dim());
@@ -65,7 +67,8 @@ struct Subscript {
         place = place * size + where(given < 0, given + size, given);
         fits = fits & (given >= -self.size(dim)) & (given < size);
       }
-      joint = assign(call.empty(common, at::kLong), where(fits, place, constant(INT64_MAX, at::kLong)));
+      joint =
+          assign(call.empty(common, at::kLong), where(fits, place, constant(INT64_MAX, at::kLong)));
     }
     index = padded(joint.reshape({joint.numel()}), axis, std::ssize(others) - axis);
   }

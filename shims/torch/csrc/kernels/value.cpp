@@ -104,9 +104,9 @@ Value constant(const at::Scalar& number, at::ScalarType type) {
   return make(node);
 }
 
-Value filler(const at::Scalar& number, at::ScalarType type) {
-  // With one element, the CPU would not check the range of a narrow float.
-  return constant(at::full({2}, number, at::dtype(type).device(at::kCPU))[0].item(), type);
+Value filler(const at::Scalar& number, at::ScalarType type, bool is_alone) {
+  return constant(at::full({is_alone ? 1 : 2}, number, at::dtype(type).device(at::kCPU))[0].item(),
+                  type);
 }
 
 Value position(int64_t axis, at::ScalarType type) {

@@ -42,8 +42,9 @@ Value read(const Tensor& tensor);
 /// It declines a number that is not whole where `type` is.
 Value constant(const at::Scalar& number, at::ScalarType type);
 
-/// `number` as the CPU would store it in a tensor of `type`. It raises the CPU's error on overflow.
-Value filler(const at::Scalar& number, at::ScalarType type);
+/// `number` as the CPU would store it in a tensor of `type`. It raises the CPU's error on overflow,
+/// which the CPU does not check for a narrow float that `is_alone` in its tensor.
+Value filler(const at::Scalar& number, at::ScalarType type, bool is_alone = false);
 
 /// The element's position along an axis, which may count from the end.
 Value position(int64_t axis, at::ScalarType type = at::kInt);

@@ -64,7 +64,9 @@ def _j(order: int, x: Tensor) -> Tensor:
 
 def _y(order: int, x: Tensor) -> Tensor:
     waves = integral(lambda t: (x * t.sin() - order * t).sin(), torch.full_like(x, math.pi))
-    decay = integral(lambda t: (-x * t.sinh()).exp() * (t.sinh() if order else 1), (_NEGLIGIBLE / x).asinh())
+    decay = integral(
+        lambda t: (-x * t.sinh()).exp() * (t.sinh() if order else 1), (_NEGLIGIBLE / x).asinh()
+    )
     y = ((waves - 2 * decay) / math.pi).where(x < 12, _far(order, x)[1])
     return y.masked_fill(x == 0, -math.inf).masked_fill(x < 0, math.nan)
 

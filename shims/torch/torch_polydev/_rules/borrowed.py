@@ -8,8 +8,8 @@ from torch._decomp import decomposition_table
 from .registry import overload_named, rule
 
 _NAMES = """
-    _batch_norm_with_update batch_norm_backward _fused_rms_norm _fused_rms_norm_backward native_group_norm
-    _prelu_kernel_backward addr addr.out
+    _batch_norm_with_update batch_norm_backward _fused_rms_norm _fused_rms_norm_backward
+    native_group_norm _prelu_kernel_backward addr addr.out
     binary_cross_entropy binary_cross_entropy.out
     binary_cross_entropy_backward binary_cross_entropy_backward.grad_input
     channel_shuffle col2im col2im.out glu.out glu_backward glu_backward.grad_input grid_sampler_2d

@@ -40,7 +40,9 @@ def cdist(rows: Tensor, others: Tensor, order: float, _mode: int | None) -> Tens
 
 @rule("_cdist_backward")
 @widened
-def cdist_gradient(gradient: Tensor, rows: Tensor, others: Tensor, order: float, lengths: Tensor) -> Tensor:
+def cdist_gradient(
+    gradient: Tensor, rows: Tensor, others: Tensor, order: float, lengths: Tensor
+) -> Tensor:
     return _slopes(gradient, _differences(rows, others), order, lengths).sum(-2)
 
 

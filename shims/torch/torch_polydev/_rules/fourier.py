@@ -35,7 +35,9 @@ def _along_last(x: Tensor, sign: int) -> Tensor:
     rows = max(it for it in range(1, math.isqrt(length) + 1) if length % it == 0)
     if length <= _LONGEST_UNSPLIT or rows == 1:
         require(length <= _LONGEST_PRIME)
-        pairs = torch.view_as_real(x).reshape(-1, 2 * length) @ _matrix(length, sign, x.dtype).to(x.device)
+        pairs = torch.view_as_real(x).reshape(-1, 2 * length) @ _matrix(length, sign, x.dtype).to(
+            x.device
+        )
         return torch.view_as_complex(pairs.view(*x.shape, 2))
     columns = _along_last(x.reshape(-1, rows, length // rows).mT, sign)
     columns = columns * _roots(length // rows, rows, length, sign, x.dtype).to(x.device)
@@ -51,7 +53,9 @@ def _transform(x: Tensor, dims: list[int], sign: int) -> Tensor:
 
 def _scaled(x: Tensor, dims: list[int], normalization: int) -> Tensor:
     """0 is by nothing, 1 by the root of the count, and 2 by the count."""
-    return x * math.prod(x.size(dim) for dim in dims) ** (-normalization / 2) if normalization else x
+    return (
+        x * math.prod(x.size(dim) for dim in dims) ** (-normalization / 2) if normalization else x
+    )
 
 
 @rule("_fft_c2c", "_fft_c2c.out")

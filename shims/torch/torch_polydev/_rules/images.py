@@ -46,33 +46,49 @@ for _kind in ("reflection", "replication"):
 
 
 @functools.lru_cache(maxsize=16)
-def _weights(name: str, old: int, new: int, corners: bool, scale: float | None, dtype: torch.dtype) -> Tensor:
-    """The matrix `[old, new]` that resamples one axis: what the CPU makes of each unit impulse."""
+def _taps(
+    name: str,
+    old: int,
+    new: int,
+    corners: bool,
+    scale: float | None,
+    dtype: torch.dtype,
+    back: bool,
+) -> tuple[Tensor, Tensor]:
+    """The places and weights of each result along an axis, from what the CPU makes of impulses."""
     impulses = torch.eye(old, dtype=dtype, device="cpu").view(1, old, 1, old)
-    resampled: Tensor = overload_named(name)(impulses, [1, new], corners, None, scale)
-    return resampled.reshape(old, new)
-
-
-def _matrices(name: str, like: Tensor, old: Any, new: list[int], corners: bool, scales: Any) -> list[Tensor]:
-    return [
-        _weights(name, before, after, corners, scale, like.dtype).to(like.device)
-        for before, after, scale in zip(old[2:], new, scales, strict=True)
-    ]
+    matrix = overload_named(name)(impulses, [1, new], corners, None, scale).reshape(old, new)
+    matrix = matrix if back else matrix.T
+    places = matrix.abs().topk(int(matrix.count_nonzero(1).max())).indices
+    weights = matrix.gather(1, places)
+    # A spare tap repeats the heaviest, so that it fetches no NaN from afar.
+    return places.where(weights != 0, places[:, :1]), weights
 
 
 def _add_resampling(name: str) -> None:
+    def resample(x: Tensor, old: Any, new: Any, corners: bool, scales: Any, back: bool) -> Tensor:
+        for before, after, scale in zip(old[2:], new, scales, strict=True):
+            places, weights = _taps(name, before, after, corners, scale, x.dtype, back)
+            x = (x.mT[..., places.to(x.device)] * weights.to(x.device)).sum(-1)
+        return x
+
     @rule(f"{name}.out")
     @widened
     def forward(x: Tensor, size: list[int], corners: bool, *scales: float | None) -> Tensor:
-        down, across = _matrices(name, x, x.shape, size, corners, scales)
-        return down.T @ (x @ across)
+        return resample(x, x.shape, size, corners, scales, back=False)
 
     @rule(f"{name}_backward.grad_input")
     @widened
-    def backward(gradient: Tensor, size: list[int], shape: list[int], corners: bool, *scales: float | None) -> Tensor:
-        down, across = _matrices(name, gradient, shape, size, corners, scales)
-        return down @ (gradient @ across.T)
+    def backward(
+        gradient: Tensor, size: list[int], shape: list[int], corners: bool, *scales: float | None
+    ) -> Tensor:
+        return resample(gradient, shape, size, corners, scales, back=True)
 
 
-for _name in ("upsample_bicubic2d", "_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa", "_upsample_lanczos2d_aa"):
+for _name in (
+    "upsample_bicubic2d",
+    "_upsample_bicubic2d_aa",
+    "_upsample_bilinear2d_aa",
+    "_upsample_lanczos2d_aa",
+):
     _add_resampling(_name)

@@ -96,7 +96,9 @@ def weight_norm_gradient(
 @rule("addbmm", "addbmm.out", "addbmm_")
 def addbmm(x: Tensor, left: Tensor, right: Tensor, *, beta: float, alpha: float) -> Tensor:
     require(left.dim() == right.dim() == 3 and left.shape[::2] == right.shape[:2])
-    return torch.addmm(x, left.transpose(0, 1).flatten(1), right.flatten(0, 1), beta=beta, alpha=alpha)
+    return torch.addmm(
+        x, left.transpose(0, 1).flatten(1), right.flatten(0, 1), beta=beta, alpha=alpha
+    )
 
 
 def _add_wide_product(name: str) -> None:
@@ -105,7 +107,9 @@ def _add_wide_product(name: str) -> None:
     @rule(f"{name}.dtype", f"{name}.dtype_out")
     def product(*args: Any, **factors: float) -> Tensor:
         *tensors, dtype = args
-        require(tensors[-1].dtype == tensors[-2].dtype and dtype in (tensors[-1].dtype, torch.float32))
+        require(
+            tensors[-1].dtype == tensors[-2].dtype and dtype in (tensors[-1].dtype, torch.float32)
+        )
         result: Tensor = getattr(torch, name)(*(it.to(dtype) for it in tensors), **factors)
         return result
 

@@ -22,15 +22,23 @@ def pointwise(*names: str) -> Callable[[Function], Function]:
         @rule(*names)
         def compute(*args: Any) -> Tensor:
             tensors = [it for it in args if isinstance(it, Tensor)]
-            dtype = tensors[0].dtype if len(tensors) < len(args) else torch.result_type(args[0], args[-1])
-            dtype = dtype if dtype.is_floating_point or dtype.is_complex else torch.get_default_dtype()
+            dtype = (
+                tensors[0].dtype
+                if len(tensors) < len(args)
+                else torch.result_type(args[0], args[-1])
+            )
+            dtype = (
+                dtype if dtype.is_floating_point or dtype.is_complex else torch.get_default_dtype()
+            )
             require(dtype.is_floating_point and dtype != torch.float64)
             device = max((it.device for it in tensors), key=lambda it: it.type != "cpu")
             tensors = torch.broadcast_tensors(*(it.to(device, torch.float32) for it in tensors))
             results = []
             for chunks in zip(*(it.flatten().split(_CHUNK) for it in tensors), strict=True):
                 given = iter(chunks)
-                results.append(function(*(next(given) if isinstance(it, Tensor) else it for it in args)))
+                results.append(
+                    function(*(next(given) if isinstance(it, Tensor) else it for it in args))
+                )
             return torch.cat(results).view(tensors[0].shape).to(dtype)
 
         return function

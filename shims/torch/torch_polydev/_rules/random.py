@@ -9,7 +9,9 @@ from .registry import require, rule
 
 
 def _blank(like: Tensor) -> Tensor:
-    return torch.empty_like(like, dtype=torch.float64 if like.dtype == torch.float64 else torch.float32)
+    return torch.empty_like(
+        like, dtype=torch.float64 if like.dtype == torch.float64 else torch.float32
+    )
 
 
 @rule("bernoulli.out")
@@ -17,8 +19,16 @@ def bernoulli(chances: Tensor, *, generator: Generator | None) -> Tensor:
     return torch.empty_like(chances).bernoulli_(chances, generator=generator)
 
 
-@rule(*(f"normal.{kind}{out}" for kind in ("Tensor_Tensor", "Tensor_float", "float_Tensor") for out in ("", "_out")))
-def normal(mean: Tensor | float, deviation: Tensor | float, *, generator: Generator | None) -> Tensor:
+@rule(
+    *(
+        f"normal.{kind}{out}"
+        for kind in ("Tensor_Tensor", "Tensor_float", "float_Tensor")
+        for out in ("", "_out")
+    )
+)
+def normal(
+    mean: Tensor | float, deviation: Tensor | float, *, generator: Generator | None
+) -> Tensor:
     like = torch.broadcast_tensors(*(it for it in (mean, deviation) if isinstance(it, Tensor)))[0]
     require(like.is_floating_point())
     if isinstance(deviation, Tensor):
@@ -54,7 +64,9 @@ def permutation(count: int, *, generator: Generator | None) -> Tensor:
 
 
 @rule("multinomial", "multinomial.out")
-def multinomial(weights: Tensor, count: int, replaces: bool, *, generator: Generator | None) -> Tensor:
+def multinomial(
+    weights: Tensor, count: int, replaces: bool, *, generator: Generator | None
+) -> Tensor:
     require(weights.is_floating_point() and weights.dim() in (1, 2) and weights.size(-1) > 0)
     require(count > 0 and (replaces or count <= weights.size(-1)))
     weights = weights.to(torch.promote_types(weights.dtype, torch.float32))

@@ -38,7 +38,9 @@ def _median(skips_nan: bool, x: Tensor, dim: int, keepdim: bool) -> Found:
     # NaN sorts last.
     length, numbers = rows[0].size(-1), (rows[0] == rows[0]).sum(-1, keepdim=True)
     middle = (numbers - 1).clamp_min(0) // 2
-    return _at_rank(x, rows, middle if skips_nan else middle.where(numbers == length, numbers), dim, keepdim)
+    return _at_rank(
+        x, rows, middle if skips_nan else middle.where(numbers == length, numbers), dim, keepdim
+    )
 
 
 def _whole_median(skips_nan: bool, x: Tensor) -> Tensor:
@@ -58,7 +60,12 @@ def mode(x: Tensor, dim: int, keepdim: bool) -> Found:
     return _at_rank(x, rows, (ranks - starts).argmax(-1, keepdim=True), dim, keepdim)
 
 
-@rule("searchsorted.Tensor", "searchsorted.Tensor_out", "searchsorted.Scalar", "searchsorted.Scalar_out")
+@rule(
+    "searchsorted.Tensor",
+    "searchsorted.Tensor_out",
+    "searchsorted.Scalar",
+    "searchsorted.Scalar_out",
+)
 def searchsorted(
     edges: Tensor,
     values: Tensor | float,
@@ -80,7 +87,10 @@ def searchsorted(
     for bit in reversed(range(size.bit_length())):
         further = (passed + (1 << bit)).clamp_max(size)
         edge = edges.gather(-1, further - 1).to(common)
-        passed = passed.where(edge > sought if right or side == "right" else edge >= sought, further)
+        stops = edge > sought if right or side == "right" else edge >= sought
+        if edge.is_floating_point():
+            stops |= edge.isnan() & ~sought.isnan()
+        passed = passed.where(stops, further)
     return passed.reshape(values.shape).to(torch.int32 if out_int32 else torch.int64)
 
 

@@ -18,6 +18,7 @@ from .._library import ops
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 NARROW = (torch.float16, torch.bfloat16)
+_REFUSALS = (ArithmeticError, AssertionError, LookupError, RuntimeError, TypeError, ValueError)
 
 _library = torch.library.Library("polydev_rules", "DEF")
 missing: list[str] = []
@@ -57,7 +58,7 @@ def _entry(function: Callable[..., Any], name: str) -> Callable[..., list[Tensor
         with torch._C.DisableTorchFunction():
             try:
                 results = function(*args, **kwargs)
-            except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            except _REFUSALS as error:
                 if not can_decline or str(error).startswith("polydev"):
                     raise
                 return None

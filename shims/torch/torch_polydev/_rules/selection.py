@@ -123,7 +123,9 @@ def unique_slices(x: Tensor, dim: int, *_flags: bool) -> tuple[Tensor, ...]:
 
 
 @rule("unique_consecutive")
-def unique_consecutive(x: Tensor, inverse: bool, counts: bool, dim: int | None) -> tuple[Tensor, ...]:
+def unique_consecutive(
+    x: Tensor, inverse: bool, counts: bool, dim: int | None
+) -> tuple[Tensor, ...]:
     if x.dim() == 0 and dim in (0, -1):
         dim = None
     results = _unique(x, dim, sorts=False)

@@ -122,7 +122,9 @@ def ndtri(p: Tensor) -> Tensor:
 Step = Callable[[Tensor, int, Tensor, Tensor], Tensor]
 
 
-def _add_polynomials(name: str, first: Callable[[Tensor], Tensor], step: Step, shifted: bool = False) -> None:
+def _add_polynomials(
+    name: str, first: Callable[[Tensor], Tensor], step: Step, shifted: bool = False
+) -> None:
     """`step` gives degree `k + 1` from `x`, `k`, and the degrees `k` and `k - 1`."""
 
     @pointwise(f"special_{name}.out")
@@ -147,8 +149,19 @@ _CHEBYSHEV: dict[str, Callable[[Tensor], Tensor]] = {
 }
 for _kind, _first in _CHEBYSHEV.items():
     for _prefix in ("", "shifted_"):
-        _add_polynomials(f"{_prefix}chebyshev_polynomial_{_kind}", _first, lambda x, _, p, q: 2 * x * p - q, bool(_prefix))
+        _add_polynomials(
+            f"{_prefix}chebyshev_polynomial_{_kind}",
+            _first,
+            lambda x, _, p, q: 2 * x * p - q,
+            bool(_prefix),
+        )
 _add_polynomials("hermite_polynomial_h", lambda x: 2 * x, lambda x, k, p, q: 2 * (x * p - k * q))
 _add_polynomials("hermite_polynomial_he", lambda x: x, lambda x, k, p, q: x * p - k * q)
-_add_polynomials("laguerre_polynomial_l", lambda x: 1 - x, lambda x, k, p, q: ((2 * k + 1 - x) * p - k * q) / (k + 1))
-_add_polynomials("legendre_polynomial_p", lambda x: x, lambda x, k, p, q: ((2 * k + 1) * x * p - k * q) / (k + 1))
+_add_polynomials(
+    "laguerre_polynomial_l",
+    lambda x: 1 - x,
+    lambda x, k, p, q: ((2 * k + 1 - x) * p - k * q) / (k + 1),
+)
+_add_polynomials(
+    "legendre_polynomial_p", lambda x: x, lambda x, k, p, q: ((2 * k + 1) * x * p - k * q) / (k + 1)
+)

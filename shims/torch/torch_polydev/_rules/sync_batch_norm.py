@@ -1,4 +1,4 @@
-"""The parts of `SyncBatchNorm`, which PyTorch has only for CUDA. Statistics are at least float32."""
+"""The parts of `SyncBatchNorm`, which PyTorch has only for CUDA. They count in float32 or more."""
 
 import torch
 from torch import Tensor
