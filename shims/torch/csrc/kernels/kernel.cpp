@@ -102,6 +102,8 @@ Tensor Call::output(size_t index, IntArrayRef shape, at::ScalarType type,
                     at::MemoryFormat format) const {
   Tensor out = target(index);
   if (out.defined()) require_room(out, shape, type);
+  for (size_t earlier = 0; out.defined() && earlier < index; earlier++)
+    require(!overlap(target(earlier), out));
   if (!out.defined() || reads(out)) return empty(shape, type, format);
   return out.sizes() == shape ? out : out.resize_(shape, format);
 }

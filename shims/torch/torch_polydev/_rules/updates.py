@@ -59,8 +59,10 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 
 
 @rule("max_unpool2d", "max_unpool2d.out", "max_unpool3d", "max_unpool3d.out")
-def max_unpool(x: Tensor, places: Tensor, size: list[int], *_window: list[int]) -> Tensor:
+def max_unpool(x: Tensor, places: Tensor, size: list[int], *window: list[int]) -> Tensor:
+    """Only the op of three axes has a `window`, which is its strides and its padding."""
     axes = len(size)
+    require(not window or (min(window[0]) > 0 and all(len(it) == 3 for it in window)))
     require(places.shape == x.shape and places.dtype == torch.int64 and x.dim() - axes in (1, 2))
     out = x.new_zeros(*x.shape[:-axes], *size)
     out.flatten(-axes).scatter_(-1, places.flatten(-axes), x.flatten(-axes))
