@@ -99,6 +99,10 @@ pub(super) fn cases(element: Element) -> Vec<Case> {
         cases.push(plain(&[3, 7, 5], &[3, 5, 6], &[3, 7, 6]).shuffled(true));
         cases.push(plain(&[37, 70], &[70, 45], &[37, 45]).shuffled(true));
     }
+    if let Element::F16 | Element::BF16 = element {
+        // Weights that lie along K are read in runs, as block formats are.
+        cases.extend([5, 13].map(|m| plain(&[m, 96], &[96, 9], &[m, 9]).transposing(1)));
+    }
     if let Element::F16 | Element::BF16 | Element::I8 = element {
         // A sum in the inputs' own type would stop growing, or wrap.
         let wider = if element.is_float() { Element::F32 } else { Element::I32 };

@@ -6,7 +6,7 @@ use polydev_opset::{Activation, Matmul, Opcode};
 use super::{Operands, common, resized};
 use crate::check::Slot::{In, Out};
 use crate::check::{Check, Class, Sides};
-use crate::kernel::{Arithmetic, Fold, Mode, Pass, Product};
+use crate::kernel::{Arithmetic, Fold, Mode, Pass, Product, RUN, has_runs};
 use crate::task::Task;
 use crate::{Operand, Style, Traits};
 
@@ -91,19 +91,32 @@ pub(super) fn run<'a>(task: &Task<'_>, matmul: &Matmul, operands: &Operands<'a>)
         it.layout.strides()[it.layout.rank() - 1 - from_end] == 1
     };
     let product = Product { batches, sizes: [m, n, k], along_k: [is_unit(a, 0), is_unit(b, 1)] };
+    let in_runs = number == Arithmetic::F32
+        && has_runs(b.element())
+        && product.along_k == [true; 2]
+        && k > 0
+        && k.is_multiple_of(RUN);
+    let runs = if in_runs { include_str!("matmul_runs.wgsl") } else { "" };
+    // Where loads are dear, the fold's few for each run beat the product's for each element.
+    let folds = in_runs && task.traits().style == Style::Lanes;
     if choices.is_some() {
         pass.source(include_str!("matmul_experts.wgsl"));
-    } else if number.is_float() && pass.suits(&product) {
-        return pass.source(include_str!("matmul_product.wgsl")).launch_product(&product);
+    } else if number.is_float() && !folds && pass.suits(&product) {
+        pass.source(include_str!("matmul_product.wgsl"));
+        return pass.source(runs).launch_product(&product);
     }
 
+    pass.source(runs);
     let sizes = [if choices.is_some() { 1 } else { m }, n];
     let flags = [is_unit(a, 0), is_unit(b, 1), is_unit(b, 0)];
-    let Tile { rows, columns, wide } = Tile::new(task.traits(), sizes, flags);
+    let Tile { rows, columns, wide } = match in_runs {
+        true => Tile::for_runs(task.traits(), sizes),
+        false => Tile::new(task.traits(), sizes, flags),
+    };
     let mut fold = Fold {
         items: batches * m.div_ceil(rows) * n.div_ceil(columns),
         runs: 1,
-        length: k,
+        length: if in_runs { k / RUN } else { k },
         state_turns: rows * (columns + 2),
         can_share: is_unit(b, 1),
         wide,
@@ -137,7 +150,6 @@ impl Tile {
         [m, n]: [usize; 2],
         [a_along_k, b_along_k, b_along_n]: [bool; 3],
     ) -> Self {
-        let fitting = |size: usize, wanted: usize| if size >= wanted { wanted } else { 1 };
         let rows = fitting(m, 4).max(fitting(m, 2));
         let (columns, wide) = match traits.style {
             // Neighbouring invocations read neighbours: along K if they share an item, and else along N.
@@ -150,4 +162,18 @@ impl Tile {
         };
         Self { rows, columns, wide }
     }
+
+    /// Its rows share the decoding of a run of `b`, and its columns the loads of `a`.
+    fn for_runs(traits: &Traits, [m, n]: [usize; 2]) -> Self {
+        let (rows, columns) = match traits.style {
+            Style::Gpu => (fitting(m, 2), 1),
+            Style::Cpu => (fitting(m, 2), fitting(n, 4)),
+            Style::Lanes => (fitting(m, 4), fitting(n, 4)),
+        };
+        Self { rows, columns, wide: 1 }
+    }
+}
+
+fn fitting(size: usize, wanted: usize) -> usize {
+    if size >= wanted { wanted } else { 1 }
 }

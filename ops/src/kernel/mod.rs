@@ -25,6 +25,7 @@ pub(crate) use fold::{Fold, Spread};
 pub(crate) use pass::{Axes, Pass, window};
 pub(crate) use planned::Planned;
 pub(crate) use product::Product;
+pub(crate) use storage::{RUN, has_runs};
 
 /// WGSL that several families share.
 pub(crate) const COMBINE: &str = include_str!("wgsl/combine.wgsl");

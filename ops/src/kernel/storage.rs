@@ -75,6 +75,9 @@ fn single_accessors(name: &str, number: Arithmetic, storage: Option<Storage>) ->
         };
         text += &format!("{load} {{ return {}; }}\n", own.convert(&decoded, number));
         text += &include_str!("wgsl/blocks.wgsl").replace('$', name);
+        if bits == 16 {
+            text += &run_accessors(name, storage);
+        }
     } else {
         function(&store, &|page| {
             let bits = format!("encode_{element}({value}) << ({shift})");
@@ -85,6 +88,25 @@ fn single_accessors(name: &str, number: Arithmetic, storage: Option<Storage>) ->
         }
     }
     text
+}
+
+/// `load_NAME_run(i)`, for an operand that is addressed in pairs of bytes. `wgsl/runs.wgsl` decodes
+/// the 16 bytes that `words_of_NAME` gives from any such unit.
+fn run_accessors(name: &str, Storage { element, pages, .. }: Storage) -> String {
+    let words = match pages {
+        1 => include_str!("wgsl/words.wgsl"),
+        _ => include_str!("wgsl/paged_words.wgsl"),
+    };
+    let load = format!("fn load_$_run(i: u32) -> Run {{ return {element}_run_of_$(i); }}\n");
+    [words, include_str!("wgsl/runs.wgsl"), &load].concat().replace('$', name)
+}
+
+/// The elements that `load_NAME_run` gives.
+pub(crate) const RUN: usize = 32;
+
+/// Whether operands of this type have that function.
+pub(crate) fn has_runs(element: Element) -> bool {
+    element.is_quantised() || matches!(element, Element::F16 | Element::BF16)
 }
 
 /// What a kernel must call when it has finished storing to the operand.

@@ -48,11 +48,16 @@ fn q8_0_of_$(i: u32) -> f32 {
 
 // Q4_K and Q5_K have eight groups of 32. Each has a scale and an offset of 6 bits, which the block's
 // two halves multiply. Those of the last four groups keep their top bits in the bytes of the first four.
-fn in_group_of_$(block: u32, group: u32, quant: u32) -> f32 {
+fn terms_of_$(block: u32, group: u32) -> vec2f {
     let first = vec2(byte_of_$(block, 4u + group % 4u), byte_of_$(block, 8u + group % 4u));
     let low = (vec2(byte_of_$(block, 12u + group % 4u)) >> vec2(0u, 4u)) & vec2(15u);
     let both = vec2f(select(first & vec2(63u), low | (first >> vec2(6u) << vec2(4u)), group >= 4u));
-    return half_of_$(block, 0u) * both.x * f32(quant) - half_of_$(block, 2u) * both.y;
+    return vec2(half_of_$(block, 0u), half_of_$(block, 2u)) * both;
+}
+
+fn in_group_of_$(block: u32, group: u32, quant: u32) -> f32 {
+    let terms = terms_of_$(block, group);
+    return terms.x * f32(quant) - terms.y;
 }
 
 fn q4_k_of_$(i: u32) -> f32 {
