@@ -113,7 +113,7 @@ def assert_close(actual: list[Any], expected: list[Any], dtype: torch.dtype) -> 
                 else theirs
             )
             if ours.is_complex():
-                ours, theirs = ours.cfloat(), theirs.cfloat()
+                ours, theirs = ours.to(torch.complex64), theirs.to(torch.complex64)
             if ours.numel() and (ours.is_floating_point() or ours.is_complex()):
                 scale = max(1.0, theirs.abs().double().nan_to_num(0, 0).mean().item())
         torch.testing.assert_close(

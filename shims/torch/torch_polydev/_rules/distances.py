@@ -13,7 +13,7 @@ def _differences(rows: Tensor, others: Tensor) -> Tensor:
     left, right = torch.broadcast_tensors(rows.unsqueeze(-2), others.unsqueeze(-3))
     require(rows.dtype == others.dtype and rows.size(-1) == others.size(-1))
     require(left.numel() <= _MOST_DIFFERENCES)
-    return left - right
+    return torch.sub(left, right)
 
 
 def _lengths(differences: Tensor, order: float) -> Tensor:

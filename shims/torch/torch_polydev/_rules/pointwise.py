@@ -65,4 +65,4 @@ def _gauss_legendre() -> Tensor:
 def integral(integrand: Callable[[Tensor], Tensor], end: Tensor) -> Tensor:
     """From 0 to each `end`. The integrand gets a column of points for each."""
     nodes, weights = _gauss_legendre().to(end.device)[..., None]
-    return (integrand(nodes * end) * weights).sum(0) * end
+    return torch.sum(integrand(nodes * end) * weights, 0) * end

@@ -13,7 +13,7 @@ Found = tuple[Tensor, Tensor]
 def _sorted_rows(x: Tensor, dim: int) -> Found:
     rows = torch.atleast_1d(x).movedim(dim, -1)
     require(rows.size(-1) > 0)
-    return rows.sort(stable=True)
+    return torch.sort(rows, stable=True)
 
 
 def _at_rank(x: Tensor, rows: Found, rank: Tensor | int, dim: int, keepdim: bool) -> Found:
@@ -121,4 +121,4 @@ def logcumsumexp(x: Tensor, dim: int) -> Tensor:
     for bit in range((len(sums) - 1).bit_length()):
         reach = 1 << bit
         sums[reach:] = torch.logaddexp(sums[reach:], sums[:-reach])
-    return sums.movedim(0, dim).reshape(x.shape)
+    return torch.movedim(sums, 0, dim).reshape(x.shape)

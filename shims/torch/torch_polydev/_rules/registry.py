@@ -50,7 +50,8 @@ def _entry(function: Callable[..., Any], name: str) -> Callable[..., list[Tensor
     def own(result: Tensor | None, args: tuple[Any, ...]) -> Tensor | None:
         if result is None or (is_in_place and result is args[0]):
             return result
-        if any(isinstance(it, Tensor) and torch._C._is_alias_of(it, result) for it in args):
+        is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
+        if any(isinstance(it, Tensor) and is_alias_of(it, result) for it in args):
             return result.clone(memory_format=torch.contiguous_format)
         return result.contiguous()
 

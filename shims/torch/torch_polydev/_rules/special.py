@@ -63,7 +63,7 @@ def zeta(s: Tensor | float, q: Tensor | float) -> Tensor:
     y, near, far = _zeta_of_positive(s.repeat(3), bases).view(3, -1)
     y = y.where(q > 0, (y + (near - far) * (1 - 2 * (s % 2))).where(s == s.floor(), math.nan))
     y = y.masked_fill((q <= 0) & (fraction == 0), math.inf)
-    return y.masked_fill(s < 1, math.nan).masked_fill(s == 1, math.inf)
+    return torch.masked_fill(y, s < 1, math.nan).masked_fill(s == 1, math.inf)
 
 
 def _both_tensors(a: Any, b: Any) -> tuple[Tensor, Tensor]:
