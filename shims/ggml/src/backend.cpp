@@ -15,14 +15,16 @@ class Download {
  public:
   Download(Device& device, Place from, size_t bytes, void* to)
       : device_(device), bytes_(bytes), to_(to) {
-    device.attempt("a download", [&] {
-      polydev_memory* memory = nullptr;
-      polydev::check(polydev_memory_new(device.context.get(), bytes, &memory));
-      snapshot_ = polydev::Memory(memory);
-      if (device.can_pin) polydev::check(polydev_memory_pin(memory));
-      polydev::check(polydev_memory_copy(memory, 0, from.memory, from.offset, bytes, nullptr));
+    try {
+      snapshot_ = device.context.memory(bytes);
+      if (device.can_pin) polydev::check(polydev_memory_pin(snapshot_.get()));
+      polydev::check(
+          polydev_memory_copy(snapshot_.get(), 0, from.memory, from.offset, bytes, nullptr));
       snapshot_.prefetch_host();
-    });
+    } catch (const polydev::Error&) {
+      // A full device can still be read by waiting.
+      std::call_once(finished_, [&] { download(device, from, bytes, to); });
+    }
   }
 
   void finish() {

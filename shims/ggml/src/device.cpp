@@ -11,8 +11,11 @@ namespace {
 constexpr int64_t kOffloadedBatch = 32;
 
 void get_memory(ggml_backend_dev_t handle, size_t* free, size_t* total) {
-  polydev_status status = polydev_context_get_memory(Device::of(handle).context.get(), free, total);
-  if (status != POLYDEV_OK || *total == SIZE_MAX) *free = *total = 0;
+  const Device& device = Device::of(handle);
+  polydev_status status = polydev_context_get_memory(device.context.get(), free, total);
+  if (status != POLYDEV_OK || *free == SIZE_MAX) *free = *total = 0;
+  // The total is the pool's limit, where it has one.
+  if (*total == SIZE_MAX) *total = std::max(*free, device.info.memory_bytes);
 }
 
 /// llama.cpp puts whole layers and their caches on a GPU. An accelerator gets only the ops that it
@@ -82,7 +85,7 @@ Device::Device(polydev::Context opened, ggml_backend_reg_t registry)
   polydev::check(polydev_operators_new(context.get(), &operators));
   if (runs_kernels(*this)) return;
   GGML_LOG_WARN(
-      "polydev: %s runs no kernels, so it gets only the ops that its vendor has written\n",
+      "polydev: %s lacks kernels, or `map` is forced off it, so it gets no whole layers\n",
       info.id);
 }
 

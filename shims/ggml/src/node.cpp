@@ -12,7 +12,7 @@ std::function<void(Node&)>& function_for(ggml_op op) {
 
 void compute(const Device& device, const ggml_tensor& tensor, Node::Purpose purpose) {
   if (ggml_op_is_empty(tensor.op) || ggml_is_empty(&tensor)) return;
-  require(function_for(tensor.op) != nullptr);
+  require(tensor.op < GGML_OP_COUNT && function_for(tensor.op) != nullptr);
   Node node(device, tensor, purpose);
   function_for(tensor.op)(node);
 }
@@ -79,7 +79,8 @@ Register::Register(std::initializer_list<ggml_op> ops, const std::function<void(
 
 bool supports(const Device& device, const ggml_tensor& node) try {
   // ggml aborts if it cannot run a node where its result already is, as with a cache.
-  bool is_bound_here = node.view_src && place_of(*node.view_src).memory;
+  ggml_backend_buffer_t home = node.view_src ? node.view_src->buffer : nullptr;
+  bool is_bound_here = home && home->buft == &device.memory_type;
   compute(device, node, is_bound_here ? Node::Purpose::AskLeniently : Node::Purpose::Ask);
   return true;
 } catch (const Declined&) {

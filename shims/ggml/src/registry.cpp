@@ -18,7 +18,7 @@ constexpr const char* kGgmlFunctions[] = {
 /// functions are weak symbols here, so that the library loads even where some are missing.
 std::string mismatch() {
   auto has = [](const char* function) { return dlsym(RTLD_DEFAULT, function) != nullptr; };
-  if (!has("ggml_version")) return "is too old, or is not a shared library";
+  if (!has("ggml_version")) return "is too old, or is not a shared library that is loaded globally";
   if (std::string version = ggml_version(); version != kGgmlVersion) return "is version " + version;
   for (const char* function : kGgmlFunctions) {
     if (!has(function)) return std::string("lacks ") + function;

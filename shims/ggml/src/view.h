@@ -60,6 +60,12 @@ struct View {
   size_t index(int axis) const { return axis < 0 ? shape.size() + axis : axis; }
 };
 
+/// Gives `table`, unless it is too large for an operator that cannot cut it into parts.
+inline View indexable(const View& table) {
+  require(table.count() < (size_t{1} << 32) - (1 << 20));
+  return table;
+}
+
 /// It declines a type that polydev lacks.
 polydev_element element_of(ggml_type type);
 

@@ -11,6 +11,9 @@ FOLDER = Path(os.environ["POLYDEV_TEST_LLAMA_CPP"])
 LIBRARY = FOLDER / "polydev/libggml-polydev.so"
 SMOLLM, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"
 
+# The same with frequency factors, as Llama 3 has them.
+SCALED = f"{SMOLLM}+scaled"
+
 
 def run(
     program: str | Path, *arguments: object, device: str | None, **variables: str
@@ -46,8 +49,14 @@ def _convert(name: str, to: Path) -> None:
 
     # Saving it again drops the masks in GPT-2's file, which the converter refuses.
     with tempfile.TemporaryDirectory() as folder:
-        transformers.AutoModelForCausalLM.from_pretrained(name).save_pretrained(folder)
-        transformers.AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+        original = name.partition("+")[0]
+        loaded = transformers.AutoModelForCausalLM.from_pretrained(original)
+        if name == SCALED:
+            factors = {"factor": 2.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+            scaling = {"rope_type": "llama3", "original_max_position_embeddings": 4096, **factors}
+            loaded.config.rope_parameters |= scaling
+        loaded.save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(original).save_pretrained(folder)
         script = FOLDER / "source/convert_hf_to_gguf.py"
         command = [sys.executable, str(script), folder, "--outtype=f32", f"--outfile={to}"]
         subprocess.run(command, check=True)

@@ -20,6 +20,7 @@ DECLINED = [
     r"=(iq\w+|tq\w+|q[12]_0|q[23]_K|mxfp4|nvfp4|f8_\w+)\b",
     r"^(CPY|SET_ROWS)\(.*type_dst=q[456]_K",
     r"^(SSM_SCAN|RWKV_\w+|GATED_\w+|SOLVE_TRI|LIGHTNING_INDEXER|DSV4_\w+|TOP_K_MASK|SLEEP)\(",
+    r"^FLASH_ATTN_EXT\(.*n_cells",
     r"^UPSCALE\(.*(bicubic|antialias)",
     r"^POOL_\dD\(.*(k0=1,.*p0=[1-9]|k1=1,.*p1=[1-9]|k0=[23],.*p0=[23])",
     r"^CONV_3D\(.*K[DHW]=0",

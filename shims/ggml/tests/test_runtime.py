@@ -16,6 +16,7 @@ def devices(device, **variables):
 def test_it_reports_the_name_and_the_free_memory():
     listed = devices("opencl", POLYDEV_MEMORY_LIMIT="300MiB")
     assert re.search(r"polydev0: \w.* \(opencl:0\) \(300 MiB, 300 MiB free\)", listed)
+    assert re.search(r"\(cuda:0\) \(4096 MiB, 40\d\d MiB free\)", devices("cuda"))
 
 
 @pytest.mark.parametrize(

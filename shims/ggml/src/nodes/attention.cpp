@@ -53,24 +53,15 @@ View mask_for(Node& node, const View& q) {
   return whole;
 }
 
-/// The keys or the values. Each sequence may have a list of its own rows in them.
-View rows_of(Node& node, const View& cache) {
-  View lists = node.in(5);
-  if (!lists) return cache;
-  View indices = lists.transpose(0, 2).transpose();
-  View rows = node.temporary({indices.size(0), cache.size(1), indices.size(2), cache.size(3)});
-  node.run(POLYDEV_OPERATOR_GATHER, polydev_gather{-2}, {cache, indices}, {rows});
-  return rows;
-}
-
 void attention(Node& node) {
+  // Lists of rows would have to be gathered for every token. llama.cpp uses a mask in their place.
+  require(!node.in(5));
   View q = node.in(0), sinks = node.in(4), y = node.out.transpose(1, 2);
   View slopes = slopes_for(node, q.size(1)),
        log_sum = sinks ? node.temporary(q.resized(-1, 1)) : View();
   polydev_attention how{
       .scale = node.real(0), .soft_cap = node.real(2), .slopes_scale_mask = bool(slopes)};
-  node.run(POLYDEV_OPERATOR_ATTENTION, how,
-           {q, rows_of(node, node.in(1)), rows_of(node, node.in(2)), mask_for(node, q), slopes},
+  node.run(POLYDEV_OPERATOR_ATTENTION, how, {q, node.in(1), node.in(2), mask_for(node, q), slopes},
            {y, log_sum});
   if (sinks) node.assign(y, y * sigmoid(log_sum - sinks.transpose(1, 3)));
 }

@@ -17,7 +17,7 @@ void multiply(Node& node, const View& x, const View& weights) {
 
 /// A token has a row for each of its experts, or fewer, which are then used in turn.
 void multiply_by_experts(Node& node) {
-  View experts = node.in(0).squeeze(0).transpose(), x = node.in(1);
+  View experts = indexable(node.in(0)).squeeze(0).transpose(), x = node.in(1);
   auto in_turns = [&](const View& it) { return it.split(-2, x.size(-2)); };
   node.run(POLYDEV_OPERATOR_MATMUL, polydev_matmul{.alpha = 1},
            {in_turns(x), experts, {}, in_turns(node.in(2).squeeze(0).unsqueeze(-1))},

@@ -85,8 +85,11 @@ void turn_in_sections(Node& node, const polydev_rotary& how, const View& x, cons
 }
 
 void rotary(Node& node) {
-  size_t skipped = node.size(kOffset), turned = node.out.size(-1) - skipped;
+  // llama.cpp asks about a node that turns nothing, to learn where to put the frequency factors.
+  size_t skipped = node.size(kDimensions) == 0 ? node.out.size(-1) : node.size(kOffset);
+  size_t turned = node.out.size(-1) - skipped;
   if (skipped > 0) node.assign(node.out.narrow(-1, 0, skipped), node.in(0).narrow(-1, 0, skipped));
+  if (turned == 0) return;
   View x = node.in(0).narrow(-1, skipped, turned), y = node.out.narrow(-1, skipped, turned);
   polydev_rotary how = attributes_of(node);
   if (node.integer(kMode) & GGML_ROPE_TYPE_MROPE) return turn_in_sections(node, how, x, y);

@@ -9,7 +9,7 @@ namespace {
 View row_indices(const Node& node) { return node.in(1).squeeze(0).unsqueeze(-1); }
 
 void get_rows(Node& node) {
-  node.run(POLYDEV_OPERATOR_GATHER, polydev_gather{-2}, {node.in(0), row_indices(node)},
+  node.run(POLYDEV_OPERATOR_GATHER, polydev_gather{-2}, {indexable(node.in(0)), row_indices(node)},
            {node.out});
 }
 
