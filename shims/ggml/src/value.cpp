@@ -80,9 +80,4 @@ Value where(In condition, In yes, In no) {
       Value::Step{{POLYDEV_OPCODE_SELECT, element}, {condition, yes.to(element), no.to(element)}});
 }
 
-Value round(In x) {
-  constexpr double kBelowHalf = 0.5 - 0x1p-25;
-  return apply(POLYDEV_OPCODE_TRUNC, x + apply(POLYDEV_OPCODE_COPYSIGN, kBelowHalf, x));
-}
-
 }  // namespace ggml_polydev

@@ -66,7 +66,4 @@ inline Value exp(In x) { return apply(POLYDEV_OPCODE_EXP, x.to(POLYDEV_ELEMENT_F
 inline Value sigmoid(In x) { return apply(POLYDEV_OPCODE_SIGMOID, x); }
 inline Value real(In x) { return x.to(POLYDEV_ELEMENT_F32); }
 
-/// Halves go away from zero, as in C.
-Value round(In x);
-
 }  // namespace ggml_polydev

@@ -18,9 +18,9 @@ def gradient_of_an_empty_loss(x: Tensor) -> Any:
     return torch.autograd.grad(F.smooth_l1_loss(empty, empty.detach()), empty)
 
 
-def mask_beyond_a_half(x: Tensor) -> Tensor:
+def element_beyond_a_half(x: Tensor) -> Tensor:
     scores = x.half()
-    scores[scores > 2] = -1e9
+    scores[2] = -1e9
     return scores
 
 
@@ -43,7 +43,7 @@ def add_across_devices(x: Tensor) -> list[Tensor]:
 
 CORNERS: dict[str, Callable[[Tensor], Any]] = {
     "the gradient of an empty loss": gradient_of_an_empty_loss,
-    "a mask beyond a half": mask_beyond_a_half,
+    "an element beyond a half": element_beyond_a_half,
     "a NaN in a bicubic resize": resize_round_a_nan,
     "a view after attention": view_after_attention,
     "a foreach op across devices": add_across_devices,

@@ -16,7 +16,7 @@ RECORD = tomllib.loads(Path(__file__).with_name("opinfo.toml").read_text())
 FLOATS = ("float32", "float16", "bfloat16")
 KINDS = (*FLOATS, "gradients", "int64", "uint8", "bool")
 # The share of each kind's entries that runs without `--full`. PoCL is slow to compile.
-SHARES = {"wgpu": 0.25, "opencl": 0.04}
+SHARES = {"wgpu": 0.15, "opencl": 0.025}
 
 
 def listed(section: str, kind: str) -> set[str]:

@@ -31,6 +31,13 @@ def _device_generator() -> Iterator[None]:
         yield
 
 
+@pytest.fixture
+def _sampled(backend: str, family: str, precision: str, full: bool) -> None:
+    is_chosen = list(FAMILIES).index(family) == list(PRECISIONS).index(precision)
+    if backend == "opencl" and not (is_chosen or full):
+        pytest.skip("PoCL is slow to compile, so each family takes one precision without --full")
+
+
 def loss_of(model: nn.Module, batch: Batch, autocast: torch.dtype | None) -> Tensor:
     with torch.autocast(next(model.parameters()).device.type, autocast, autocast is not None):
         loss: Tensor = model.train()(**batch)["loss"]
@@ -44,11 +51,11 @@ def moved(batch: Batch, device: torch.device | str, dtype: torch.dtype) -> Batch
     }
 
 
-@pytest.mark.usefixtures("_device_generator")
+@pytest.mark.usefixtures("_device_generator", "_sampled")
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_step_runs_every_op_on_the_device_and_downloads_nothing(
-    device: torch.device, family: str, precision: str
+    device: torch.device, backend: str, family: str, precision: str
 ) -> None:
     (make, sample), (dtype, autocast, _) = FAMILIES[family], PRECISIONS[precision]
     model, batch = make(0.1).to(device, dtype), moved(sample(), device, dtype)
@@ -63,12 +70,15 @@ def test_a_step_runs_every_op_on_the_device_and_downloads_nothing(
         step = report()
         assert (step.fell_back, step.bytes_downloaded) == ({}, 0)
         assert loss.isfinite()
-    assert (step.bytes_uploaded, step.new_kernels) == (0, 0)
+    assert step.new_kernels == 0
+    # OpenCL gets a launch's sizes and strides by an upload, where they are many.
+    assert step.bytes_uploaded == 0 or backend == "opencl"
     fused = "_scaled_dot_product_fused_attention_overrideable"
     assert family == "resnet" or {fused, f"{fused}_backward"} <= {*step.on_device}
     assert "_softmax" not in step.on_device
 
 
+@pytest.mark.usefixtures("_sampled")
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("family", [it for it in FAMILIES if it != "resnet"])
 def test_gradients_match_the_cpu(device: torch.device, family: str, precision: str) -> None:

@@ -8,6 +8,12 @@ namespace {
 Value quick_gelu(In x) { return x * sigmoid(1.702 * x); }
 Value hard_sigmoid(In x) { return clamp((x + 3) / 6, 0, 1); }
 
+/// Halves go away from zero, as in C.
+Value round(In x) {
+  constexpr double kBelowHalf = 0.5 - 0x1p-25;
+  return apply(POLYDEV_OPCODE_TRUNC, x + apply(POLYDEV_OPCODE_COPYSIGN, kBelowHalf, x));
+}
+
 Value xielu(const Node& node, In x) {
   Value below = (apply(POLYDEV_OPCODE_EXPM1, min(x, node.real(4))) - x) * node.real(1);
   return where(x > 0, node.real(2) * x * x, below) + node.real(3) * x;

@@ -33,18 +33,19 @@ View measure(Node& node, const Format& format, const View& x, const View& blocks
   // The first of those that are farthest from zero.
   Value balance = most + least;
   Value farthest = where(where(equal(balance, 0), most_at < least_at, balance > 0), most, least);
-  Value scale = format.has_least   ? (most - least) / top
-                : format.bits == 8 ? max(most, 0 - least) / 127
-                                   : farthest / -middle;
+  View fields = blocks.as(GGML_TYPE_F16), numbers = node.temporary(x.shape, GGML_TYPE_I32);
+  if (format.bits == 8) {
+    Value size = apply(POLYDEV_OPCODE_ABS, farthest);
+    node.assign(fields.narrow(-1, 0, 1), size / 127);
+    return node.assign(numbers, apply(POLYDEV_OPCODE_ROUND, x * where(size > 0, 127 / size, 0)));
+  }
 
-  View fields = blocks.as(GGML_TYPE_F16);
-  node.assign(fields.narrow(-1, 0, 1), scale);
-  if (format.has_least) node.assign(fields.narrow(-1, 1, 1), least);
+  Value scale = format.has_least ? (most - least) / top : farthest / -middle;
   Value inverse = where(equal(scale, 0), 0, 1 / scale);
-  Value number = format.has_least   ? min((x - least) * inverse + 0.5, top)
-                 : format.bits == 8 ? round(x * inverse)
-                                    : min(x * inverse + (middle + 0.5), top);
-  return node.assign(node.temporary(x.shape, GGML_TYPE_I32), number);
+  node.assign(fields.narrow(-1, 0, 1), scale);
+  if (!format.has_least) return node.assign(numbers, min(x * inverse + (middle + 0.5), top));
+  node.assign(fields.narrow(-1, 1, 1), least);
+  return node.assign(numbers, min((x - least) * inverse + 0.5, top));
 }
 
 View quantised(Node& node, const View& rows, ggml_type type) {
