@@ -20,6 +20,7 @@ def run(
 ) -> subprocess.CompletedProcess[str]:
     """Runs a program with polydev on `device`, or without polydev."""
     backend = {"GGML_BACKEND_PATH": str(LIBRARY), "POLYDEV_DEVICE": device} if device else {}
+    variables["LD_PRELOAD"] = f"{FOLDER}/flush_log.so {variables.get('LD_PRELOAD', '')}"
     return subprocess.run(
         [FOLDER / "build/bin" / program, *map(str, arguments)],
         env=os.environ | backend | variables,
