@@ -11,7 +11,8 @@ mod table;
 
 use std::path::Path;
 
-use polydev::{Capability, Context};
+use polydev::vendor::{Backend, Code};
+use polydev::{Capability, Context, Language};
 use polydev_test_support::{BACKENDS, Child, Nvrtc, open, skip};
 use polydev_wgsl::{Dialect, Shader, Target};
 
@@ -30,6 +31,7 @@ fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
         let optional = [
             (f16, Capability::F16),
             (needs.f64, Capability::F64),
+            (needs.int64, Capability::Int64),
             (needs.subgroups, Capability::Subgroups),
         ];
         let lacking =
@@ -40,6 +42,14 @@ fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
                 eprintln!("{} ran on the host, since {} lacks {it}", case.name, context.info().id())
             }
             (None, false) => {}
+            // Such as rusticl's 64-bit atomics.
+            (None, true)
+                if context
+                    .degradations()
+                    .last()
+                    .unwrap()
+                    .reason
+                    .contains("the device lacks cl_") => {}
             _ => faults.push(format!(
                 "{} ran in the wrong place: {:?}",
                 case.name,
@@ -110,6 +120,18 @@ fn oclgrind_finds_no_fault_in_the_corpus() {
     if finished.is_some() {
         assert_eq!(std::fs::read_to_string(log).unwrap_or_default(), "");
     }
+}
+
+#[test]
+fn an_opencl_compiler_without_64_bit_atomics_says_what_it_lacks() {
+    let Some(context) = open("opencl", &[]) else { return };
+    let case = corpus::all().into_iter().find(|case| case.name == "long_atomics").unwrap();
+    let translation = case.shader().translate(Dialect::OpenClC).unwrap();
+    let source = format!("#undef cl_khr_int64_base_atomics\n{}", translation.source);
+    let device = polydev::opencl::OpenCl.open(context.info().index).unwrap();
+    let code = Code::new(&Language::OPENCL_C, &source, &translation.entry_point);
+    let message = device.compile(&code).unwrap_err().message;
+    assert!(message.contains("the device lacks cl_khr_int64_base_atomics"), "{message}");
 }
 
 #[test]

@@ -49,7 +49,10 @@ impl Program {
         if *code.language != Language::WGSL {
             return Err(unsupported(format!("wgpu compiles WGSL, not {}", code.language)));
         }
-        let shader = Shader::parse(code.text, Some(code.entry_point), code.constants)
+        let parse = |text: &str| Shader::parse(text, Some(code.entry_point), code.constants);
+        let amended = rewrite::with_own_clamped_pack(code.text).and_then(|text| parse(&text).ok());
+        let shader = amended
+            .map_or_else(|| parse(code.text), Ok)
             .map_err(|error| failed(error.to_string()))?;
         let whole = on_large_stack(|| Pipeline::new(driver, &shader, code.checked, false))?;
         Ok(Self { shader, checked: code.checked, whole, in_parts: OnceLock::new() })

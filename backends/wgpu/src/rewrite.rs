@@ -1,4 +1,4 @@
-//! Changes to a shader's IR that let it run on pooled memory and on any grid.
+//! Changes to a shader that let it run on pooled memory, on any grid and on any driver.
 
 use naga::{
     AddressSpace, ArraySize, BinaryOperator, Binding, BuiltIn, Expression, Function,
@@ -9,6 +9,16 @@ use naga::{
 /// Where one dispatch lies in its grid: its first workgroup, its first invocation, and the
 /// workgroups of the whole grid. Each is a `vec3u` and its padding.
 pub(crate) type Origin = [[u32; 4]; 3];
+
+/// `source` with a function that hides the built-in `pack4xI8Clamp`, if it may call that. naga clamps
+/// through an unsigned type, and SwiftShader then takes constants to be unsigned.
+///
+/// The result does not parse if the shader has such a function itself, or calls it in a `const`.
+pub(crate) fn with_own_clamped_pack(source: &str) -> Option<String> {
+    const OWN: &str = "
+        fn pack4xI8Clamp(v: vec4i) -> u32 { return pack4xI8(clamp(v, vec4(-128), vec4(127))); }";
+    source.contains("pack4xI8Clamp").then(|| format!("{source}{OWN}"))
+}
 
 /// Moves every buffer to group 0 and numbers them from 0, so that a launch needs one bind group.
 /// Returns where each was.

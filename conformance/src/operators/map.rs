@@ -228,6 +228,10 @@ pub(super) fn real(opcode: Opcode, element: Element, x: f64, y: f64) -> Number {
                 size: if is_exact { 0.0 } else { 2.0 * power.abs() },
             };
         }
+        // A device may flush the sigmoid to zero, although the product would be a normal number.
+        Silu | SiluSlope if (sigmoid(x) as f32).is_subnormal() && element != Element::F64 => {
+            return Number::Real { value: 0.0, size: 1e-30 * x.abs() };
+        }
         SiluSlope => return sum(sigmoid(x), x * sigmoid(x) * sigmoid(-x)),
         GeluSlope => return sum(below, x * (-0.5 * x * x).exp() / (2.0 * PI).sqrt()),
         GeluTanhSlope => {

@@ -2,7 +2,7 @@
 
 use naga::{AddressSpace, AtomicFunction, Barrier, Scalar, ScalarKind};
 
-use super::Library;
+use super::{Library, Section};
 use crate::Dialect;
 
 /// An atomic operation. Each returns the value from before it.
@@ -102,8 +102,14 @@ impl Library<'_> {
 
     fn opencl_atomic(&mut self, op: AtomicOp, scalar: Scalar) -> String {
         let prefix = if scalar.width == 8 {
-            self.enable_opencl_extension("cl_khr_int64_base_atomics");
-            self.enable_opencl_extension("cl_khr_int64_extended_atomics");
+            use AtomicOp::{And, Max, Min, Or, Xor};
+            let set = if matches!(op, And | Or | Xor | Min | Max) { "extended" } else { "base" };
+            let extension = format!("cl_khr_int64_{set}_atomics");
+            // Without it, a compiler only says that a call is ambiguous.
+            self.define(Section::Pragmas, format!("needs {extension}"), |_, _| {
+                format!("#ifndef {extension}\n#error the device lacks {extension}\n#endif")
+            });
+            self.enable_opencl_extension(&extension);
             "atom"
         } else {
             "atomic"

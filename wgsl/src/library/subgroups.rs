@@ -77,7 +77,11 @@ impl Library<'_> {
     fn width(&mut self) -> String {
         match self.subgroup_size {
             Some(size) => self.by_width(size, |width| width),
-            None => self.in_subgroup(String::new(), "get_sub_group_size()"),
+            // rusticl says that the last subgroup is full, even where it is not.
+            None => {
+                let (all, before) = (self.invocations(), self.subgroup_id());
+                format!("min(get_sub_group_size(), {all}u - {before} * {})", self.size())
+            }
         }
     }
 
