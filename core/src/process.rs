@@ -88,7 +88,6 @@ pub(crate) fn watch_again() {
 }
 
 /// Arranges to notice forks and exit. `before_exit` is the last code that may call a driver.
-#[cfg(unix)]
 pub(crate) fn watch(before_exit: fn()) {
     use std::time::{Duration, Instant};
 
@@ -96,6 +95,7 @@ pub(crate) fn watch(before_exit: fn()) {
     const PATIENCE: Duration = Duration::from_secs(5);
     static HANDLERS: AtomicU32 = AtomicU32::new(0);
 
+    #[cfg(unix)]
     extern "C" fn in_child() {
         FORKS.fetch_add(1, Relaxed);
         CALLS_UNDER_WAY.store(0, SeqCst);
@@ -115,15 +115,39 @@ pub(crate) fn watch(before_exit: fn()) {
         }
     }
 
-    if BEFORE_EXIT.set(before_exit).is_ok() {
+    BEFORE_EXIT.get_or_init(|| {
         // SAFETY: the handler only touches atomics, which a forked child may do.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-    }
+        #[cfg(unix)]
+        unsafe {
+            libc::pthread_atfork(None, None, Some(in_child))
+        };
+        before_exit
+    });
     if HANDLERS.fetch_update(Relaxed, Relaxed, |n| (n < MOST_HANDLERS).then_some(n + 1)).is_ok() {
         // SAFETY: the handler does not unwind, and does not call `exit`.
-        unsafe { libc::atexit(at_exit) };
+        unsafe { atexit(at_exit) };
     }
 }
 
-#[cfg(not(unix))]
-pub(crate) fn watch(_before_exit: fn()) {}
+#[cfg(not(target_env = "msvc"))]
+use libc::atexit;
+
+/// In a DLL, the usual `atexit` runs its handler as the DLL is unloaded, when the drivers' threads are
+/// dead. This one joins the program's own handlers, and so must keep the DLL loaded.
+#[cfg(target_env = "msvc")]
+unsafe fn atexit(handler: extern "C" fn()) {
+    use std::ffi::c_void;
+
+    const PIN_THE_MODULE_AT_THIS_ADDRESS: u32 = 1 | 4;
+    unsafe extern "system" {
+        fn GetModuleHandleExW(flags: u32, at: *const c_void, module: *mut *mut c_void) -> i32;
+    }
+    unsafe extern "C" {
+        fn _crt_atexit(handler: extern "C" fn()) -> i32;
+    }
+    // SAFETY: the address is in this module, and the result has room.
+    unsafe {
+        GetModuleHandleExW(PIN_THE_MODULE_AT_THIS_ADDRESS, handler as _, &mut std::ptr::null_mut());
+        _crt_atexit(handler);
+    }
+}

@@ -12,6 +12,7 @@ mod device;
 mod driver;
 mod kernel;
 mod memory;
+mod native;
 mod probe;
 mod program;
 mod queue;
