@@ -78,6 +78,10 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn new(backend: Arc<dyn Backend>) -> Self {
+        Self { backend, devices: Default::default() }
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.backend.name()
     }
@@ -97,6 +101,8 @@ impl Entry {
 
 /// Every backend that `config` can select. None has been started.
 pub(crate) fn backends(config: &Config) -> Result<Vec<Entry>> {
+    #[cfg(feature = "cuda")]
+    polydev_cuda::add_library_folders(&config.cuda_libraries);
     let mut backends = built_in();
     backends.extend(REGISTERED.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned());
     for path in &config.plugins {
@@ -106,7 +112,7 @@ pub(crate) fn backends(config: &Config) -> Result<Vec<Entry>> {
         check_name(plugin.name(), backends.iter()).map_err(refuse)?;
         backends.push(plugin);
     }
-    Ok(backends.into_iter().map(|backend| Entry { backend, devices: Default::default() }).collect())
+    Ok(backends.into_iter().map(Entry::new).collect())
 }
 
 #[cfg(feature = "plugin")]

@@ -47,14 +47,18 @@ impl Config {
 
     /// Opens the device that this selects, and says why it was chosen.
     pub fn select(&self) -> Result<Selection> {
-        let backends = registry::backends(self)?;
+        self.select_among(&registry::backends(self)?)
+    }
+
+    fn select_among(&self, backends: &[Entry]) -> Result<Selection> {
         let mut search = Search { config: self, passed_over: Vec::new() };
         for (text, item) in
-            spec::parse(&self.device, &backends).map_err(|error| self.blame_spec(error))?
+            spec::parse(&self.device, backends).map_err(|error| self.blame_spec(error))?
         {
             let chosen = match item {
-                Item::Auto => search.best(&backends)?,
-                named => match named.devices(&backends).map_err(|error| self.blame_spec(error))? {
+                Item::Auto => search.best(backends, false)?,
+                Item::Kernels => search.best(wgsl_first(backends), true)?,
+                named => match named.devices(backends).map_err(|error| self.blame_spec(error))? {
                     Ok(devices) => {
                         search.first_of(devices)?.map(|it| (it, format!("`{text}` was asked for")))
                     }
@@ -102,37 +106,115 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// `auto`. Once a discrete device opens, no later backend could do better, so none is started.
-    fn best(&mut self, backends: &[Entry]) -> Result<Option<(Context, String)>> {
-        const HARDWARE: &str = "`auto` takes the best hardware device";
-        let (mut integrated, mut host) = (Vec::new(), Vec::new());
+    /// `auto`, or with `needs_wgsl`, `auto:kernels`. Once a discrete device opens, no later backend
+    /// could do better, so none is started.
+    fn best<'a>(
+        &mut self,
+        backends: impl IntoIterator<Item = &'a Entry>,
+        needs_wgsl: bool,
+    ) -> Result<Option<(Context, String)>> {
+        let (spec, which) =
+            if needs_wgsl { ("auto:kernels", " that runs WGSL") } else { ("auto", "") };
+        let best = |context| (context, format!("`{spec}` takes the best hardware device{which}"));
+        let (mut integrated, mut host, mut unused) = (Vec::new(), Vec::new(), Vec::new());
         for entry in backends {
             let devices =
                 entry.devices().map(Some).unwrap_or_else(|reason| self.pass(entry.name(), reason));
             for device in devices.into_iter().flatten() {
-                match device.kind {
-                    DeviceKind::Discrete => {
+                match (device.kind, device.why_no_wgsl().filter(|_| needs_wgsl)) {
+                    (DeviceKind::Host, _) => host.push((entry, device)),
+                    (DeviceKind::Discrete | DeviceKind::Integrated, Some(why)) => {
+                        self.pass::<()>(&device.id(), why);
+                        unused.push(format!(
+                            "{} ({}) is not used: {why}",
+                            device.id(),
+                            device.name
+                        ));
+                    }
+                    (DeviceKind::Integrated, None) => integrated.push((entry, device)),
+                    (DeviceKind::Discrete, None) => {
                         if let Some(context) = self.first_of([(entry, device)])? {
-                            return Ok(Some((context, HARDWARE.into())));
+                            return Ok(Some(best(context)));
                         }
                     }
-                    DeviceKind::Integrated => integrated.push((entry, device)),
-                    DeviceKind::Host => host.push((entry, device)),
                     _ => {
-                        let reason = format!(
-                            "{} is a software device, which `auto` never takes",
-                            device.name
-                        );
+                        let name = &device.name;
+                        let reason =
+                            format!("{name} is a software device, which `auto` never takes");
                         self.pass::<()>(&device.id(), &reason);
                     }
                 }
             }
         }
-        Ok(match self.first_of(integrated)? {
-            Some(context) => Some((context, HARDWARE.into())),
-            None => self
-                .first_of(host)?
-                .map(|context| (context, "`auto` found no hardware device".into())),
+        // The user has a faster device than any that is left, and can do something about it.
+        unused.iter().take(1).for_each(|why| log::warn!(target: "polydev", "{why}"));
+        if let Some(context) = self.first_of(integrated)? {
+            return Ok(Some(best(context)));
+        }
+        Ok(self.first_of(host)?.map(|it| (it, format!("`{spec}` found no hardware device{which}"))))
+    }
+}
+
+/// The order of `auto:kernels`, in which OpenCL follows wgpu. Vulkan, Metal and DirectX take WGSL as it
+/// is, with subgroups, which NVIDIA's OpenCL lacks. Apple has deprecated its own.
+fn wgsl_first(backends: &[Entry]) -> Vec<&Entry> {
+    let mut order: Vec<_> = backends.iter().collect();
+    order.sort_by_key(|entry| !matches!(entry.name(), "cuda" | "wgpu"));
+    order
+}
+
+#[cfg(all(test, feature = "host"))]
+mod tests {
+    use super::*;
+    use crate::{Capability, Language};
+
+    /// One device that reports this language, and is the host's underneath.
+    struct Fake(&'static str, DeviceKind, Language);
+
+    impl Backend for Fake {
+        fn name(&self) -> &str {
+            self.0
+        }
+
+        fn devices(&self) -> DeviceResult<Vec<DeviceInfo>> {
+            let mut info = DeviceInfo::new(self.0, "card", self.1);
+            (info.capabilities, info.languages) =
+                ([Capability::Kernels].into(), vec![self.2.clone()]);
+            Ok(vec![info])
+        }
+
+        fn open(&self, _: usize) -> DeviceResult<Box<dyn Device>> {
+            crate::host::Host.open(0)
+        }
+    }
+
+    /// The backends that `auto` and `auto:kernels` take.
+    fn choices<const N: usize>(machine: [Fake; N]) -> [String; 2] {
+        let backends = machine.map(|fake| Entry::new(Arc::new(fake)));
+        ["auto", "AUTO : Kernels"].map(|spec| {
+            let selection = Config::default().with_device(spec).select_among(&backends).unwrap();
+            selection.context.info().backend.clone()
         })
+    }
+
+    #[test]
+    fn auto_kernels_takes_the_best_way_into_the_card_that_runs_wgsl() {
+        use DeviceKind::*;
+        let cuda = |language| Fake("cuda", Discrete, language);
+        let opencl = |kind| Fake("opencl", kind, Language::OPENCL_C);
+        let wgpu = |kind| Fake("wgpu", kind, Language::WGSL);
+        let host = Fake("host", Host, Language::HOST);
+
+        let with_nvrtc = [cuda(Language::CUDA_C), opencl(Discrete), wgpu(Discrete)];
+        assert_eq!(choices(with_nvrtc), ["cuda", "cuda"]);
+        assert_eq!(
+            choices([cuda(Language::PTX), opencl(Discrete), wgpu(Discrete)]),
+            ["cuda", "wgpu"]
+        );
+        let no_vulkan = [cuda(Language::PTX), opencl(Discrete), wgpu(Integrated)];
+        assert_eq!(choices(no_vulkan), ["cuda", "opencl"]);
+        assert_eq!(choices([cuda(Language::PTX), wgpu(Software), host]), ["cuda", "host"]);
+        let mac = [opencl(Integrated), wgpu(Integrated)];
+        assert_eq!(choices(mac), ["opencl", "wgpu"]);
     }
 }

@@ -6,6 +6,8 @@ use crate::{DeviceInfo, Error, Result, UnknownName};
 /// One item of a spec.
 pub(crate) enum Item<'a> {
     Auto,
+    /// `auto:kernels`.
+    Kernels,
     /// A backend, and the index or name after its colon.
     Within(&'a Entry, Option<&'a str>),
     /// A part of a name, or a stable id, in any backend.
@@ -28,6 +30,13 @@ pub(crate) fn parse<'a>(spec: &'a str, backends: &'a [Entry]) -> Result<Vec<(&'a
             }
             Some(entry) => Item::Within(entry, tail),
             None if text.eq_ignore_ascii_case("auto") => Item::Auto,
+            None if head.eq_ignore_ascii_case("auto") => match tail {
+                Some(tail) if tail.eq_ignore_ascii_case("kernels") => Item::Kernels,
+                _ => {
+                    let unknown = UnknownName::new("spec", text, &["auto", "auto:kernels"]);
+                    return Err(Error::Config(unknown.to_string()));
+                }
+            },
             None if tail.is_some_and(is_index) => return Err(unknown_backend(head, backends)),
             // As a part of a name, `1` would select an H100. Longer numbers are models, such as 4090.
             None if is_index(text) && text.len() <= 2 => {
@@ -81,7 +90,7 @@ impl<'a> Item<'a> {
         backends: &'a [Entry],
     ) -> Result<Result<Vec<(&'a Entry, &'a DeviceInfo)>, String>> {
         let (searched, wanted) = match *self {
-            Self::Auto => (backends, None),
+            Self::Auto | Self::Kernels => (backends, None),
             Self::Within(entry, wanted) => match entry.devices() {
                 Ok(_) => (std::slice::from_ref(entry), wanted),
                 Err(reason) => return Ok(Err(reason.into())),

@@ -62,6 +62,9 @@ pub struct DeviceInfo {
     pub limits: Limits,
     /// The kernel languages that it compiles, the preferred one first.
     pub languages: Vec<Language>,
+    /// Set if it would compile more languages with a compiler that is not installed: which one, and
+    /// how to install it.
+    pub missing_compiler: Option<String>,
 }
 
 impl DeviceInfo {
@@ -80,12 +83,26 @@ impl DeviceInfo {
             capabilities: Capabilities::default(),
             limits: Limits::default(),
             languages: Vec::new(),
+            missing_compiler: None,
         }
     }
 
     /// The spec that selects it, such as `cuda:0`.
     pub fn id(&self) -> String {
         format!("{}:{}", self.backend, self.index)
+    }
+
+    /// Why it cannot run WGSL, as it stands or translated, and so not the portable operators either.
+    /// `None` if it can.
+    pub fn why_no_wgsl(&self) -> Option<&str> {
+        let languages = [Language::WGSL, Language::CUDA_C, Language::OPENCL_C, Language::HOST];
+        if !self.capabilities.has(Capability::Kernels) {
+            Some("the device lacks `kernels`, or it is turned off")
+        } else if languages.iter().any(|language| self.languages.contains(language)) {
+            None
+        } else {
+            Some(self.missing_compiler.as_deref().unwrap_or("the device cannot compile WGSL"))
+        }
     }
 
     /// Says that it has `subgroups`, of these sizes.

@@ -45,6 +45,14 @@ const QUIRKS: &[Quirk] = &[
     },
     Quirk {
         backend: "opencl",
+        driver: "amd accelerated parallel processing",
+        overcommits: true,
+        reason: "AMD's OpenCL accepts allocations beyond the card's memory, and keeps them on the host",
+        source: "https://github.com/ROCm/legacy-rocm-build/issues/673",
+        ..SOUND
+    },
+    Quirk {
+        backend: "opencl",
         driver: "portable computing language 7.",
         returns_before_barrier_loops: false,
         reason: "PoCL aborts on a kernel that can return before a loop with a barrier",
@@ -157,9 +165,15 @@ mod tests {
     }
 
     #[test]
-    fn pocl_is_held_to_its_reported_memory() {
-        let mut info = device("opencl", "Portable Computing Language 3.1");
-        info.apply_quirks();
-        assert!(info.overcommits);
+    fn drivers_that_overcommit_are_held_to_their_reported_memory() {
+        for (driver, overcommits) in [
+            ("Portable Computing Language 3.1", true),
+            ("AMD Accelerated Parallel Processing 3581.0 (HSA1.1,LC) (OpenCL 2.1)", true),
+            ("NVIDIA CUDA 580.65 (OpenCL 3.0)", false),
+        ] {
+            let mut info = device("opencl", driver);
+            info.apply_quirks();
+            assert_eq!(info.overcommits, overcommits, "{driver}");
+        }
     }
 }

@@ -44,6 +44,9 @@ fn on_device(
 ) -> Checked {
     let context = setup.context()?;
     require(context.info(), Capability::Kernels)?;
+    if let Some(missing) = &context.info().missing_compiler {
+        return skip(missing);
+    }
     require(context.info(), capability)?;
     if !languages.iter().any(|language| context.info().languages.contains(language)) {
         let names: Vec<_> = languages.iter().map(Language::name).collect();

@@ -11,7 +11,7 @@ use polydev_core::vendor::{Device, DeviceResult};
 use polydev_core::{CacheDir, Capabilities, DeviceInfo, OnUnsupported, OperatorChoice, Options};
 use polydev_ops::{Element, Operators, Traits, Tuning};
 
-use crate::check::{Check, Checked};
+use crate::check::{Check, Checked, skip};
 use crate::contract::{self, Probe};
 use crate::programs::{self, Setup};
 use crate::{Outcome, Report, Verdict, kernels, operators};
@@ -28,6 +28,7 @@ pub struct Kit {
     open: Opener,
     options: Options,
     operators: Vec<String>,
+    only_operators: bool,
     variant: Option<Variant>,
     inspect: Arc<dyn Fn(&Operators) + Send + Sync>,
 }
@@ -45,6 +46,7 @@ impl Kit {
             open: Arc::new(open),
             options,
             operators: Vec::new(),
+            only_operators: false,
             variant: None,
             inspect: Arc::new(|_| {}),
         }
@@ -94,6 +96,11 @@ impl Kit {
         Self { inspect: Arc::new(inspect), ..self }
     }
 
+    /// Leaves out all but the operators' checks, for a device that is known to keep the contract.
+    pub fn only_operators(self, only_operators: bool) -> Self {
+        Self { only_operators, ..self }
+    }
+
     /// Runs every check.
     pub fn run(&self) -> Report {
         self.run_with(|_| {})
@@ -104,6 +111,10 @@ impl Kit {
         let (report, patience) = (Report::default(), self.options.timeout * 3);
         let mut run = Run { report, progress: &mut progress, patience, obstacle: None };
         let Some(info) = self.describe(&mut run) else { return run.report };
+        if self.only_operators {
+            self.check_operators(&mut run);
+            return run.report;
+        }
         for &(group, checks) in contract::GROUPS {
             for &(name, check) in checks {
                 let (open, info, timeout) = (self.open.clone(), info.clone(), self.options.timeout);
@@ -186,7 +197,10 @@ impl Kit {
             let setup = setup.clone();
             run.check(group, name, move || check(&setup));
         }
-        run.check(group, "all_memory_goes_back", move || setup.close());
+        let reason = run.report.why_skipped(group).map(String::from);
+        run.check(group, "all_memory_goes_back", move || {
+            setup.close().and(reason.map_or(Ok(()), skip))
+        });
     }
 }
 

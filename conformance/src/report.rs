@@ -46,7 +46,8 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// The outcome of every check. It displays as who ran each operator, each failure and skip, and the counts.
+/// The outcome of every check. It displays as who ran each operator, each failure and skip, the
+/// counts, and each group that was skipped whole.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 #[must_use]
@@ -69,6 +70,16 @@ impl Report {
             Verdict::Skipped(_) => self.skipped += 1,
         }
         self.checks.push(outcome);
+    }
+
+    /// If every check of `group` was skipped, the first one's reason.
+    pub(crate) fn why_skipped(&self, group: &str) -> Option<&str> {
+        let reasons =
+            self.checks.iter().filter(|it| it.group == group).map(|it| match &it.verdict {
+                Verdict::Skipped(reason) => Some(reason.as_str()),
+                _ => None,
+            });
+        reasons.collect::<Option<Vec<_>>>()?.first().copied()
     }
 
     /// For use in a test.
@@ -113,6 +124,12 @@ impl fmt::Display for Report {
         for outcome in self.checks.iter().filter(|it| it.verdict != Verdict::Passed) {
             writeln!(f, "{outcome}")?;
         }
-        writeln!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)
+        writeln!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)?;
+        let groups = self.checks.chunk_by(|a, b| a.group == b.group).map(|it| &*it[0].group);
+        let untested: Vec<_> = groups.filter_map(|it| Some((it, self.why_skipped(it)?))).collect();
+        untested.chunk_by(|a, b| a.1 == b.1).try_for_each(|alike| {
+            let groups: Vec<_> = alike.iter().map(|(group, _)| *group).collect();
+            writeln!(f, "Not tested at all: {}, since {}", groups.join(", "), alike[0].1)
+        })
     }
 }

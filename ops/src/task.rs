@@ -1,7 +1,7 @@
 //! A checked call on its way to the portable kernels.
 
 use polydev_core::internals::{Job, Obstacle, Place};
-use polydev_core::{Capability, Context, Language, OperatorChoice, Result};
+use polydev_core::{Capability, Context, OperatorChoice, Result};
 use polydev_opset::{Element, Layout, Map, Operator};
 
 use crate::check::Sides;
@@ -61,8 +61,6 @@ pub(crate) fn place(
     is_too_large: bool,
 ) -> Place {
     let context = job.stream.context();
-    let languages = [Language::WGSL, Language::CUDA_C, Language::OPENCL_C, Language::HOST];
-    let takes_wgsl = languages.iter().any(|language| context.info().languages.contains(language));
     let in_instructions = match operator {
         Operator::Map(program) => program.iter().any(|it| it.element == Element::F64),
         _ => false,
@@ -71,11 +69,11 @@ pub(crate) fn place(
     let obstacle = Obstacle::forced(context, job.name)
         .or_else(|| Obstacle::lacking(context, Capability::Kernels))
         .or_else(|| needs_f64.then(|| Obstacle::lacking(context, Capability::F64))?)
+        .or_else(|| context.info().why_no_wgsl().map(|why| Obstacle::new(why.into())))
         .or_else(|| {
             let bindings =
                 layouts.iter().count() + usize::from(families::has_indices(operator, layouts));
             let reason = match () {
-                () if !takes_wgsl => "the device cannot compile WGSL",
                 () if is_too_large => "an operand is in memory above the device's largest buffer",
                 () if bindings > context.info().limits.max_bindings => {
                     "it has more operands than the device can bind"

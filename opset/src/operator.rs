@@ -63,6 +63,9 @@ macro_rules! operators {
         }
 
         impl OperatorKind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[Self::Map, $(Self::$variant,)*];
+
             /// Its name in messages, patterns, totals and the timeline.
             pub const fn name(self) -> &'static str {
                 match self {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
+use std::mem::take;
 use std::path::Path;
 
 use toml::Spanned;
@@ -30,7 +31,8 @@ impl Config {
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let Options { trace, cache_dir, .. } = &mut config.options;
         let cache_dir = if let CacheDir::At(path) = cache_dir { Some(path) } else { None };
-        for path in config.plugins.iter_mut().chain(trace).chain(cache_dir) {
+        let libraries = config.plugins.iter_mut().chain(&mut config.cuda_libraries);
+        for path in libraries.chain(trace).chain(cache_dir) {
             *path = folder.join(&*path);
         }
         Ok(config)
@@ -43,10 +45,12 @@ pub(super) fn from_working_directory() -> Result<Config> {
         return Ok(Config::default());
     }
     let mut config = Config::from_file(FOUND_FILE)?;
-    let plugins = !std::mem::take(&mut config.plugins).is_empty();
-    let trace = config.options.trace.take().is_some();
-    let cache_dir = std::mem::take(&mut config.options.cache_dir) != CacheDir::default();
-    for (key, set) in [("plugins", plugins), ("trace", trace), ("cache_dir", cache_dir)] {
+    for (key, set) in [
+        ("plugins", !take(&mut config.plugins).is_empty()),
+        ("cuda_libraries", !take(&mut config.cuda_libraries).is_empty()),
+        ("trace", config.options.trace.take().is_some()),
+        ("cache_dir", take(&mut config.options.cache_dir) != CacheDir::default()),
+    ] {
         if set {
             log::warn!(
                 target: "polydev",

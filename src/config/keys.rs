@@ -61,9 +61,10 @@ fn store<T>(field: &mut T, value: T) -> Result<()> {
 pub(super) const KEYS: &[Key] = &[
     Key {
         name: "device",
-        read: |config, value| match value.items().join(", ") {
-            spec if spec.is_empty() => store(&mut config.device, "auto".into()),
-            spec => store(&mut config.device, spec),
+        read: |config, value| {
+            let spec = value.items().join(", ");
+            config.has_device = !spec.is_empty();
+            store(&mut config.device, if spec.is_empty() { "auto".into() } else { spec })
         },
         write: |config| Value::text(&config.device),
     },
@@ -157,6 +158,14 @@ pub(super) const KEYS: &[Key] = &[
         name: "plugins",
         read: |config, value| store(&mut config.plugins, owned(value)),
         write: |config| Value::list(config.plugins.iter().map(|path| path.display())),
+    },
+    Key {
+        name: "cuda_libraries",
+        read: |config, value| store(&mut config.cuda_libraries, owned(value)),
+        write: |config| {
+            let folders = &config.cuda_libraries;
+            Value::list(folders.iter().map(|path| path.display())).filter(|_| !folders.is_empty())
+        },
     },
 ];
 

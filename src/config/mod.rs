@@ -27,16 +27,20 @@ use crate::{Error, Options, Result};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// The devices to try in order, with commas between: `auto`, a backend such as `cuda`, a device
-    /// such as `opencl:1`, a part of a name, or a stable id.
+    /// The devices to try in order, with commas between: `auto`, `auto:kernels`, a backend such as `cuda`,
+    /// a device such as `opencl:1`, a part of a name, or a stable id.
     pub device: String,
     /// Shared libraries to load as backends.
     pub plugins: Vec<PathBuf>,
+    /// Folders in which to look for NVRTC and cuBLAS first.
+    pub cuda_libraries: Vec<PathBuf>,
     /// How the context behaves.
     pub options: Options,
     /// A value that `device` was given, and where. A spec can be judged only once the backends are
     /// known, and an error then names this place.
     device_origin: Option<(String, String)>,
+    /// Whether `device` was given a value, even `auto`.
+    has_device: bool,
 }
 
 impl Default for Config {
@@ -44,16 +48,18 @@ impl Default for Config {
         Self {
             device: "auto".into(),
             plugins: Vec::new(),
+            cuda_libraries: Vec::new(),
             options: Options::default(),
             device_origin: None,
+            has_device: false,
         }
     }
 }
 
 impl PartialEq for Config {
     fn eq(&self, other: &Self) -> bool {
-        (&self.device, &self.plugins, &self.options)
-            == (&other.device, &other.plugins, &other.options)
+        (&self.device, &self.plugins, &self.cuda_libraries, &self.options)
+            == (&other.device, &other.plugins, &other.cuda_libraries, &other.options)
     }
 }
 
@@ -77,8 +83,14 @@ impl Config {
         if spec.trim().is_empty() {
             self
         } else {
-            Self { device: spec.into(), device_origin: None, ..self }
+            Self { device: spec.into(), device_origin: None, has_device: true, ..self }
         }
+    }
+
+    /// The same config with `spec` in place of `auto`, unless a device has been asked for.
+    #[must_use]
+    pub fn with_default_device(self, spec: &str) -> Self {
+        if self.has_device || self.device != "auto" { self } else { self.with_device(spec) }
     }
 
     /// Sets one key from text, as its variable would. On an error, nothing is changed.

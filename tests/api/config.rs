@@ -143,11 +143,13 @@ fn a_file_that_was_only_found_loads_no_code_and_writes_no_file() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
         folder.path().join("polydev.toml"),
-        "plugins = ['evil.so']\ntrace = 'notes.txt'\ncache_dir = 'theirs'",
+        "plugins = ['evil.so']\ntrace = 'notes.txt'\ncache_dir = 'theirs'\ncuda_libraries = 'evil'",
     )
     .unwrap();
     Child::new().current_dir(&folder).run(|| {
-        assert_eq!(warnings(|| assert_eq!(Config::load().unwrap(), Config::default())).len(), 3);
+        assert_eq!(warnings(|| assert_eq!(Config::load().unwrap(), Config::default())).len(), 4);
+        let folders = Config::from_file("polydev.toml").unwrap().cuda_libraries;
+        assert_eq!(folders, [std::path::Path::new("./evil")]);
         let named = Config::from_file("polydev.toml").unwrap().options.cache_dir;
         assert_eq!(named, polydev::CacheDir::At("./theirs".into()));
         assert_eq!(

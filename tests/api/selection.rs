@@ -85,3 +85,18 @@ fn a_name_that_no_device_has_is_passed_over_in_a_list_and_an_error_alone() {
     assert!(matches!(id("Voodoo Banshee"), Err(Error::Unavailable(_))));
     assert!(matches!(id("host:-1"), Err(Error::Unavailable(_))));
 }
+
+#[test]
+fn a_default_device_gives_way_to_any_that_is_asked_for() {
+    let device = |config: Config| config.with_default_device("auto:kernels").device;
+    assert_eq!(device(Config::default().with_device("")), "auto:kernels");
+    assert_eq!(device(Config::default().with_device("auto")), "auto");
+    for (value, expected) in [("auto", "auto"), ("host", "host"), (" ", "auto:kernels")] {
+        let mut config = Config::default();
+        config.set("device", value).unwrap();
+        assert_eq!(device(config), expected);
+    }
+    for misspelt in ["auto:kernel", "auto:0", "auto:"] {
+        assert!(matches!(id(misspelt), Err(Error::Config(it)) if it.contains("auto:kernels")));
+    }
+}

@@ -1,7 +1,7 @@
 //! The timeline.
 
 use polydev::SyncedMemory;
-use polydev_test_support::{BACKENDS, Child, is_child, open};
+use polydev_test_support::{BACKENDS, Child, open};
 use serde_json::Value;
 
 use crate::kernels::add;
@@ -110,9 +110,6 @@ fn traces_in(folder: &std::path::Path) -> Vec<String> {
 #[test]
 fn a_second_process_gets_a_trace_of_its_own() {
     let (folder, work) = (tempfile::tempdir().unwrap(), || drop(trace_to("t.json".as_ref())));
-    if is_child() {
-        return work();
-    }
     let ours = trace_to(&folder.path().join("t.json"));
     Child::new().current_dir(folder.path()).run(work);
     drop(ours);
@@ -124,9 +121,6 @@ fn a_second_process_gets_a_trace_of_its_own() {
 #[test]
 fn each_rank_of_a_job_has_a_trace_and_a_lone_one_keeps_the_name() {
     let (folder, work) = (tempfile::tempdir().unwrap(), || drop(trace_to("t.json".as_ref())));
-    if is_child() {
-        return work();
-    }
     for (rank, ranks) in [("0", "2"), ("1", "2"), ("0", "1"), ("0", "1")] {
         Child::new()
             .current_dir(folder.path())

@@ -3,7 +3,7 @@
 use std::ptr::{null_mut, without_provenance_mut};
 
 use polydev::{Native, SyncedMemory};
-use polydev_cuda_sim::{Child, count};
+use polydev_cuda_sim::{Simulator, count};
 
 use crate::raw::{self, OwnContext};
 use crate::rig::{add, calls_to, live_objects, logged, on_device, open, ramp};
@@ -11,7 +11,7 @@ use crate::rig::{add, calls_to, live_objects, logged, on_device, open, ramp};
 #[test]
 fn work_follows_the_owners_stream_and_leaves_the_context_as_found() {
     for legacy_stream in [false, true] {
-        Child::new().run(|| {
+        Simulator::new().run(|| {
             let own = OwnContext::new(1);
             let stream = if legacy_stream { null_mut() } else { raw::stream() };
             let (input, output) = (raw::allocate(1024), raw::allocate(1024));
@@ -39,7 +39,7 @@ fn work_follows_the_owners_stream_and_leaves_the_context_as_found() {
 
 #[test]
 fn an_adopted_context_works_when_it_is_not_current() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let (own, other) = (OwnContext::new(0), OwnContext::new(1));
         let context = own.adopt(null_mut()).unwrap();
         assert_eq!(on_device(&context, &[1, 2]).to_vec().unwrap(), [1, 2]);
@@ -50,7 +50,7 @@ fn an_adopted_context_works_when_it_is_not_current() {
 
 #[test]
 fn a_peer_copy_does_not_enable_peer_access_for_an_adopted_context() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let own = OwnContext::new(0);
         let (adopted, opened) = (own.adopt(null_mut()).unwrap(), open(1));
         let log = logged(|| {
@@ -67,7 +67,7 @@ fn a_peer_copy_does_not_enable_peer_access_for_an_adopted_context() {
 
 #[test]
 fn a_stream_that_is_not_one_of_the_context_is_refused() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let (own, _other) = (OwnContext::new(0), OwnContext::new(0));
         let refusal = |stream| own.adopt(stream).unwrap_err().message;
         assert!(refusal(raw::stream()).contains("another CUcontext"));

@@ -4,14 +4,14 @@ use std::any::Any;
 use std::thread;
 
 use polydev::{Error, SyncedMemory};
-use polydev_cuda_sim::{Child, count, shut_down};
+use polydev_cuda_sim::{Simulator, count, shut_down};
 
 use crate::raw::{self, OwnContext};
 use crate::rig::{self, bytes_moved, calls_to, live_objects, logged, on_device, open, ramp};
 
 #[test]
 fn fresh_threads_never_touch_another_device() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let log = logged(|| {
             let context = polydev::open("cuda:1").unwrap();
             let pin = move || SyncedMemory::<u8>::pinned(&context, 4096).unwrap();
@@ -28,7 +28,7 @@ fn fresh_threads_never_touch_another_device() {
 
 #[test]
 fn the_programs_own_context_stays_current_in_every_drop_order() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let own = OwnContext::new(0);
         let _primaries = [0, 1].map(raw::retain_primary);
         let check = || assert_eq!(raw::current(), own.0);
@@ -54,7 +54,7 @@ fn the_programs_own_context_stays_current_in_every_drop_order() {
 
 #[test]
 fn a_thread_with_no_context_is_left_with_none() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let memory = on_device(&open(0), &[1]);
         assert_eq!(memory.to_vec().unwrap(), [1]);
         assert!(raw::current().is_null());
@@ -77,7 +77,7 @@ fn copy_to_device(index: usize) -> (Vec<String>, Vec<polydev::Degradation>) {
 #[test]
 fn peers_copy_directly() {
     for (index, function) in [(1, "cuMemcpyPeerAsync"), (0, "cuMemcpyDtoDAsync")] {
-        Child::new().run(|| {
+        Simulator::new().run(|| {
             let (log, degradations) = copy_to_device(index);
             assert_eq!(bytes_moved(&log, function), 40);
             assert_eq!(bytes_moved(&log, "cuMemcpyDtoHAsync"), 0);
@@ -89,7 +89,7 @@ fn peers_copy_directly() {
 
 #[test]
 fn devices_without_peer_access_copy_through_the_host_and_say_so() {
-    Child::new().set("PEER_ACCESS", 0).run(|| {
+    Simulator::new().set("PEER_ACCESS", 0).run(|| {
         let (log, degradations) = copy_to_device(1);
         assert_eq!(bytes_moved(&log, "cuMemcpyDtoHAsync"), 40);
         assert_eq!(degradations.iter().map(|d| d.capability).collect::<Vec<_>>(), ["peer-copy"]);
@@ -114,7 +114,7 @@ fn in_fork(work: impl FnOnce()) {
 
 #[test]
 fn reading_config_and_opening_the_host_leave_cuda_usable_after_fork() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         polydev::Config::load().unwrap();
         let _host = polydev::open("host").unwrap();
         in_fork(|| {
@@ -126,7 +126,7 @@ fn reading_config_and_opening_the_host_leave_cuda_usable_after_fork() {
 
 #[test]
 fn a_forked_child_gets_an_error_and_never_calls_its_parents_driver() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let mut memory = Some(on_device(&open(0), &[1, 2]));
         in_fork(|| {
             let error = memory.take().unwrap().to_vec().unwrap_err();
@@ -140,7 +140,7 @@ fn a_forked_child_gets_an_error_and_never_calls_its_parents_driver() {
 
 #[test]
 fn drops_and_exit_are_quiet_after_the_driver_has_shut_down() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let (dropped, kept) = (on_device(&open(0), &[1]), on_device(&open(1), &[2]));
         shut_down();
         assert!(matches!(dropped.to_vec(), Err(Error::DeviceLost { .. })));

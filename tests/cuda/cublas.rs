@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 use polydev::ops::{Activation, Matmul, Operand, Operators, Runner, Scalar};
 use polydev::{Context, Error, SyncedMemory};
-use polydev_cuda_sim::{Child, count, set};
+use polydev_cuda_sim::{Simulator, count, set};
 
 use crate::rig::{calls_to, fail, live_objects, logged, open};
 
@@ -31,7 +31,7 @@ fn cublas() -> Runner {
 
 #[test]
 fn no_precision_is_given_up_unless_that_is_asked_for() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let (ops, fine) = (Operators::new(&open(0)), 1.0 + 2f32.powi(-12));
         assert_eq!(dot(&ops, Matmul::new(), fine, 1).unwrap(), (fine * fine, cublas()));
         assert_eq!(dot(&ops, Matmul::new().allow_tf32(true), fine, 1).unwrap(), (1.0, cublas()));
@@ -44,7 +44,7 @@ fn no_precision_is_given_up_unless_that_is_asked_for() {
 
 #[test]
 fn a_product_runs_on_its_own_stream_with_a_workspace_from_the_pool() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let context: Context = open(0);
         let (ops, stream) = (Operators::new(&context), context.stream().unwrap());
         dot(&ops, Matmul::new(), 1.0f32, 1).unwrap();
@@ -64,7 +64,7 @@ fn a_product_runs_on_its_own_stream_with_a_workspace_from_the_pool() {
 
 #[test]
 fn an_activation_follows_cublas_on_the_device() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let ops = Operators::new(&open(0));
         let negated = Matmul::new().alpha(-1.0).activation(Activation::Relu);
         assert_eq!(dot(&ops, negated, f16::ONE, 5).unwrap(), (f16::ZERO, cublas()));
@@ -75,7 +75,7 @@ fn an_activation_follows_cublas_on_the_device() {
 
 #[test]
 fn without_cublas_the_portable_kernel_runs() {
-    Child::new().without("cublas").run(|| {
+    Simulator::new().without("cublas").run(|| {
         assert_eq!(
             dot(&Operators::new(&open(0)), Matmul::new(), 2.0f32, 3).unwrap(),
             (12.0, Runner::Portable)
@@ -85,7 +85,7 @@ fn without_cublas_the_portable_kernel_runs() {
 
 #[test]
 fn a_card_before_ampere_gets_the_portable_kernel_for_bf16() {
-    Child::new().set("ARCHITECTURE", 75).run(|| {
+    Simulator::new().set("ARCHITECTURE", 75).run(|| {
         let ops = Operators::new(&open(0));
         assert_eq!(dot(&ops, Matmul::new(), bf16::ONE, 1).unwrap(), (bf16::ONE, Runner::Portable));
     });
@@ -93,7 +93,7 @@ fn a_card_before_ampere_gets_the_portable_kernel_for_bf16() {
 
 #[test]
 fn a_handle_that_cannot_be_made_declines_and_a_failed_product_is_an_error() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         fail("cublasCreate", 1, 3);
         assert_eq!(
             dot(&Operators::new(&open(0)), Matmul::new(), 2.0f32, 1).unwrap(),

@@ -4,7 +4,7 @@ use std::ptr::{NonNull, null_mut};
 use std::time::Duration;
 
 use polydev::{Context, Error, Result, SyncedMemory};
-use polydev_cuda_sim::{Child, count, set};
+use polydev_cuda_sim::{Simulator, count, set};
 
 use crate::raw::{self, OwnContext};
 use crate::rig::{self, STICKY, fail, live_objects, logged, on_device, open, open_with, ramp};
@@ -64,7 +64,7 @@ fn each_call_in_turn(attempt: impl Fn(u64) + Sync) {
 #[test]
 fn after_any_one_call_fails_a_retry_works_and_nothing_leaks() {
     for code in [OUT_OF_MEMORY, UNKNOWN] {
-        Child::new().run(|| {
+        Simulator::new().run(|| {
             let _primaries = [0, 1].map(raw::retain_primary);
             each_call_in_turn(|nth| {
                 let before = live_objects();
@@ -86,7 +86,7 @@ fn after_any_one_call_fails_a_retry_works_and_nothing_leaks() {
 
 #[test]
 fn losing_the_device_at_any_call_is_an_error_and_never_wrong_data() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         each_call_in_turn(|nth| {
             let own = [0, 1].map(OwnContext::new);
             let [context, peer] = own.each_ref().map(|own| own.adopt(null_mut()).unwrap());
@@ -127,7 +127,7 @@ fn assert_only_stale_data_is_lost(context: Context, lose: impl FnOnce()) -> Stri
 
 #[test]
 fn a_fault_during_readback_loses_only_stale_data() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let error = assert_only_stale_data_is_lost(open(0), || fail("cuEventQuery", 1, STICKY));
         assert!(error.contains("CUDA_ERROR_ILLEGAL_ADDRESS"), "{error}");
     });
@@ -135,7 +135,7 @@ fn a_fault_during_readback_loses_only_stale_data() {
 
 #[test]
 fn a_hang_during_readback_ends_at_the_timeout_and_loses_only_stale_data() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let context = open_with(0, |options| options.timeout = Duration::from_millis(200));
         let error = assert_only_stale_data_is_lost(context, || set("HOLD", "all"));
         assert!(error.contains("timeout"), "{error}");

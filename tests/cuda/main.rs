@@ -7,6 +7,7 @@ mod adoption;
 mod contexts;
 mod cublas;
 mod faults;
+mod libraries;
 mod memory;
 mod nvrtc;
 mod ordering;

@@ -1,14 +1,14 @@
 //! Device memory: how it is allocated, running out of it, and how much of it moves.
 
 use polydev::{Error, Head, MemoryLimit, SyncedMemory};
-use polydev_cuda_sim::{Child, count};
+use polydev_cuda_sim::{Simulator, count};
 
 use crate::raw;
 use crate::rig::{self, MIB, assert_round_trip, bytes_moved, calls_to, logged, open, open_with};
 
 #[test]
 fn allocation_needs_no_memory_pools_in_the_driver() {
-    Child::new().set("MEMORY_POOLS", 0).run(|| {
+    Simulator::new().set("MEMORY_POOLS", 0).run(|| {
         raw::retain_primary(0);
         let log = logged(|| assert_round_trip(&mut SyncedMemory::new(&open(0), MIB).unwrap()));
         let allocations = calls_to(&log, "cuMemAlloc").len();
@@ -20,7 +20,7 @@ fn allocation_needs_no_memory_pools_in_the_driver() {
 #[test]
 fn the_cache_is_given_back_before_memory_runs_out() {
     for (quota, limit) in [(64 * MIB, None), (1024 * MIB, Some(MemoryLimit::Bytes(64 * MIB)))] {
-        Child::new().set("DEVICE_MEMORY", quota).run(|| {
+        Simulator::new().set("DEVICE_MEMORY", quota).run(|| {
             let context = open_with(0, |options| options.memory_limit = limit);
             for size in [32, 48, 64] {
                 let stream = context.stream().unwrap();
@@ -35,7 +35,7 @@ fn the_cache_is_given_back_before_memory_runs_out() {
 
 #[test]
 fn running_out_gives_the_figures_keeps_the_data_and_can_be_retried() {
-    Child::new().set("DEVICE_MEMORY", 8 * MIB).run(|| {
+    Simulator::new().set("DEVICE_MEMORY", 8 * MIB).run(|| {
         let context = open(0);
         let [first, second] = [(6, 1u8), (4, 2)].map(|(size, value)| {
             SyncedMemory::from_slice(&context, &vec![value; size * MIB]).unwrap()
@@ -58,7 +58,7 @@ fn running_out_gives_the_figures_keeps_the_data_and_can_be_retried() {
 
 #[test]
 fn a_shrunk_buffer_moves_only_its_length() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let mut memory = SyncedMemory::<u8>::new(&open(0), 64 * MIB).unwrap();
         memory.resize(MIB).unwrap();
         let log = logged(|| {
@@ -73,7 +73,7 @@ fn a_shrunk_buffer_moves_only_its_length() {
 
 #[test]
 fn a_launch_on_current_memory_is_one_call_inside_the_context() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let (context, add) = (open(0), rig::add());
         let [x, mut sum] = [(); 2].map(|()| rig::on_device(&context, &[0; 8]));
         let mut launch =

@@ -1,11 +1,12 @@
-//! NVIDIA's own NVRTC, from the folder or file in `POLYDEV_TEST_NVRTC`, beside the simulated driver.
+//! NVIDIA's own NVRTC, from the file in `POLYDEV_TEST_NVRTC`, beside the simulated driver.
 
 use std::path::{Path, PathBuf};
 
 use polydev::Language;
 use polydev::cuda::Cuda;
 use polydev::vendor::{Backend, Code};
-use polydev_cuda_sim::Child;
+use polydev_cuda_sim::Simulator;
+use polydev_test_support::Nvrtc;
 
 fn cuda_sources(dir: &Path) -> Vec<PathBuf> {
     let mut sources = Vec::new();
@@ -23,15 +24,11 @@ fn cuda_sources(dir: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn nvidias_compiler_accepts_every_cuda_source_through_the_backend() {
-    let Some(mut nvrtc) = std::env::var_os("POLYDEV_TEST_NVRTC").map(PathBuf::from) else {
-        return polydev_test_support::skip("NVIDIA's NVRTC", "POLYDEV_TEST_NVRTC is not set");
-    };
-    if nvrtc.is_file() {
-        nvrtc.pop();
-    }
+    let Some(mut nvrtc) = Nvrtc::path("POLYDEV_TEST_NVRTC") else { return };
+    nvrtc.pop();
     // The first gets a cubin. The second is newer than any NVRTC, and gets PTX.
     for architecture in [80, 990] {
-        let child = Child::new().without("nvrtc").with_libraries(&nvrtc);
+        let child = Simulator::new().without("nvrtc").with_libraries(&nvrtc);
         child.set("ARCHITECTURE", architecture).run(|| {
             let device = Cuda.open(0).unwrap();
             let message = |text: &str| {

@@ -1,7 +1,7 @@
 //! No stale or overwritten bytes while work is in flight.
 
 use polydev::{Context, SyncedMemory};
-use polydev_cuda_sim::{Child, count};
+use polydev_cuda_sim::{Simulator, count};
 
 use crate::raw;
 use crate::rig::{self, MIB, on_device, open, ramp, while_held};
@@ -11,7 +11,7 @@ const LEN: usize = 64 << 10;
 /// Runs `test` on pinned memory, and again where pinning fails.
 fn pinned_and_pageable(test: impl Fn(&Context, SyncedMemory<u32>)) {
     for quota in [64 * MIB, 0] {
-        Child::new().set("PINNED_MEMORY", quota).run(|| {
+        Simulator::new().set("PINNED_MEMORY", quota).run(|| {
             let context = open(0);
             let memory = SyncedMemory::pinned(&context, LEN).unwrap();
             assert_eq!(memory.is_pinned(), quota > 0);
@@ -61,7 +61,7 @@ fn device_address(memory: &SyncedMemory<u32>) -> u64 {
 
 #[test]
 fn a_device_block_is_reused_only_after_another_streams_copy() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let context = open(0);
         let (stream, mut seen) = (context.stream().unwrap(), on_device(&context, &[0; 10]));
         let source = on_device(&context, &ramp(LEN, 0));
@@ -85,7 +85,7 @@ fn a_device_block_is_reused_only_after_another_streams_copy() {
 
 #[test]
 fn a_pinned_block_is_reused_only_after_another_streams_copy() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let context = open(0);
         let (stream, mut seen) = (context.stream().unwrap(), on_device(&context, &[0; 10]));
         let mut source = SyncedMemory::pinned(&context, LEN).unwrap();
@@ -110,7 +110,7 @@ fn a_pinned_block_is_reused_only_after_another_streams_copy() {
 /// The borrow checker refuses a host read while the guard lives.
 #[test]
 fn writes_through_a_native_handle_are_never_hidden_by_an_earlier_host_read() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         raw::set_current(raw::retain_primary(0));
         let mut memory = SyncedMemory::from_slice(&open(0), &[0u32; 4]).unwrap();
         for (value, forget) in [(1, false), (2, false), (3, true), (4, true)] {
@@ -129,7 +129,7 @@ fn writes_through_a_native_handle_are_never_hidden_by_an_earlier_host_read() {
 
 #[test]
 fn a_kernel_waits_for_another_streams_on_the_device() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let (context, add) = (open(0), rig::add());
         let streams = [(); 2].map(|()| context.stream().unwrap());
         let [x, mut y, mut z] = [(); 3].map(|()| on_device(&context, &ramp(8, 0)));

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use polydev::SyncedMemory;
-use polydev_cuda_sim::{Child, count, set};
+use polydev_cuda_sim::{Simulator, count, set};
 
 use crate::raw;
 use crate::rig::{self, MIB, assert_round_trip, calls_to, live_objects, logged, open};
@@ -14,7 +14,7 @@ use crate::rig::{self, MIB, assert_round_trip, calls_to, live_objects, logged, o
 fn a_refusal_to_pin_affects_that_buffer_alone() {
     let (out_of_memory, invalid_value) = (2, 1);
     for code in [out_of_memory, invalid_value] {
-        Child::new().set("PINNED_MEMORY", 8 * MIB).set("PINNED_ERROR", code).run(|| {
+        Simulator::new().set("PINNED_MEMORY", 8 * MIB).set("PINNED_ERROR", code).run(|| {
             let context = open(0);
             let mut buffers =
                 [4, 16, 2].map(|size| SyncedMemory::pinned(&context, size * MIB).unwrap());
@@ -30,7 +30,7 @@ fn a_refusal_to_pin_affects_that_buffer_alone() {
 
 #[test]
 fn host_memory_goes_back_to_its_own_source_in_any_order() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let primaries = [0, 1].map(raw::retain_primary);
         for order in rig::orders::<4>() {
             let context = open(0);
@@ -60,7 +60,7 @@ fn host_memory_goes_back_to_its_own_source_in_any_order() {
 
 #[test]
 fn a_large_pinned_buffer_wastes_under_a_sixteenth_and_trims_to_nothing() {
-    Child::new().set("PINNED_MEMORY", 160 * MIB).run(|| {
+    Simulator::new().set("PINNED_MEMORY", 160 * MIB).run(|| {
         let (context, bytes) = (open(0), 129 * MIB);
         let memory = SyncedMemory::<u8>::pinned(&context, bytes).unwrap();
         assert!(memory.is_pinned());
@@ -73,7 +73,7 @@ fn a_large_pinned_buffer_wastes_under_a_sixteenth_and_trims_to_nothing() {
 
 #[test]
 fn no_host_memory_is_write_combined() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let context = open(0);
         let log = logged(|| {
             assert_round_trip(&mut SyncedMemory::pinned(&context, MIB).unwrap());
@@ -89,7 +89,7 @@ fn no_host_memory_is_write_combined() {
 
 #[test]
 fn a_device_that_cannot_register_stages_the_copies() {
-    Child::new().set("HOST_REGISTER", 0).run(|| {
+    Simulator::new().set("HOST_REGISTER", 0).run(|| {
         let context = open(0);
         let mut memory = SyncedMemory::from_vec(&context, vec![0; MIB]).unwrap();
         assert!(!memory.pin().unwrap());

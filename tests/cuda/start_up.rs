@@ -2,7 +2,7 @@
 
 use polydev::vendor::{Backend, Device, DeviceError, DeviceResult};
 use polydev::{Config, DeviceInfo, DeviceKind, Error, Language};
-use polydev_cuda_sim::{Child, count};
+use polydev_cuda_sim::{Simulator, count};
 
 use crate::rig::{self, on_device};
 
@@ -21,7 +21,7 @@ fn assert_unavailable(reason: &str) {
 
 #[test]
 fn a_missing_driver_is_a_reason_and_not_a_crash() {
-    Child::new().without_driver().run(|| {
+    Simulator::new().without_driver().run(|| {
         assert!(!is_loaded("libcuda") && !is_loaded("libOpenCL"));
         // SAFETY: this only looks for the library.
         if unsafe { cudarc::driver::sys::is_culib_present() } {
@@ -33,17 +33,17 @@ fn a_missing_driver_is_a_reason_and_not_a_crash() {
 
 #[test]
 fn a_library_with_no_symbols_is_a_reason_and_not_a_crash() {
-    Child::new().without("cu").run(|| assert_unavailable("lacks cuInit"));
+    Simulator::new().without("cu").run(|| assert_unavailable("lacks cuInit"));
 }
 
 #[test]
 fn a_stub_driver_is_a_reason_and_not_a_crash() {
-    Child::new().set("INIT_ERROR", 34).run(|| assert_unavailable("toolkit's stub"));
+    Simulator::new().set("INIT_ERROR", 34).run(|| assert_unavailable("toolkit's stub"));
 }
 
 #[test]
 fn an_error_code_newer_than_the_bindings_is_reported() {
-    let child = Child::new().without("cuGetErrorName").set("INIT_ERROR", 54321);
+    let child = Simulator::new().without("cuGetErrorName").set("INIT_ERROR", 54321);
     child.run(|| assert_unavailable("code 54321"));
 }
 
@@ -62,7 +62,7 @@ fn a_driver_with_only_the_functions_that_are_called_works() {
         "cuMemFreeAsync",
         "cuStreamSynchronize",
     ];
-    unused.into_iter().fold(Child::new(), Child::without).run(|| {
+    unused.into_iter().fold(Simulator::new(), Simulator::without).run(|| {
         let context = polydev::open("cuda").unwrap();
         let [x, mut sum] = [(); 2].map(|()| on_device(&context, &[1, 2]));
         context.launch(&rig::add()).read(&x).write(&mut sum).scalar(1u32).run(2).unwrap();
@@ -72,7 +72,7 @@ fn a_driver_with_only_the_functions_that_are_called_works() {
 
 #[test]
 fn a_missing_function_fails_at_open_by_name() {
-    Child::new().without("cuEventElapsedTime").run(|| {
+    Simulator::new().without("cuEventElapsedTime").run(|| {
         assert_unavailable("lacks cuEventElapsedTime");
         assert_eq!(count("calls"), 0);
     });
@@ -80,7 +80,7 @@ fn a_missing_function_fails_at_open_by_name() {
 
 #[test]
 fn without_nvrtc_a_kernel_runs_its_host_version_and_says_so() {
-    Child::new().without("nvrtc").run(|| {
+    Simulator::new().without("nvrtc").run(|| {
         let context = rig::open(0);
         if context.info().languages != [Language::PTX] {
             return eprintln!("SKIPPED: this machine has an NVRTC of its own");
@@ -99,7 +99,7 @@ fn without_nvrtc_a_kernel_runs_its_host_version_and_says_so() {
 
 #[test]
 fn cuda_is_not_started_unless_it_is_asked_for() {
-    Child::new().set("INIT_SLEEP_MS", 5000).run(|| {
+    Simulator::new().set("INIT_SLEEP_MS", 5000).run(|| {
         polydev::open("opencl, host, cuda").unwrap();
         assert!(!is_loaded("libcuda"));
         assert_eq!(count("calls"), 0);
@@ -127,7 +127,7 @@ impl Backend for SecondDriver {
 
 #[test]
 fn devices_of_one_name_and_bus_id_are_told_apart_by_uuid() {
-    Child::new().set("DEVICES", 4).set("NAMES", "Twin").set("UUIDS", "1,2,3,4").run(|| {
+    Simulator::new().set("DEVICES", 4).set("NAMES", "Twin").set("UUIDS", "1,2,3,4").run(|| {
         polydev::register(SecondDriver).unwrap();
         let survey = Config::default().with_device("cuda, second").survey().unwrap();
         let duplicates: Vec<_> = survey.devices.iter().map(|it| it.same_as.as_deref()).collect();

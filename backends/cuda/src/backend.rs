@@ -1,24 +1,18 @@
 //! Listing, opening and adopting devices.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::{CUdevice, CUuuid};
+use cudarc::driver::sys::CUdevice;
+use polydev_core::DeviceInfo;
 use polydev_core::vendor::{Backend, Device, DeviceResult};
-use polydev_core::{Addressing, Capability, DeviceInfo, DeviceKind, Language, Limits};
 
 use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{Driver, call};
 use crate::error::invalid;
-use crate::nvrtc::Compiler;
+use crate::probe::{Probed, probe};
 use crate::queue::{Stream, is_legacy};
-
-/// A kernel's parameters have 4 KiB before CUDA 12.1, and a pointer takes 8 bytes.
-const MAX_POINTER_PARAMETERS: usize = 512;
-/// The threads of a warp, on every CUDA device.
-const WARP: u32 = 32;
 
 /// The backend named `cuda`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,31 +25,32 @@ impl Backend for Cuda {
 
     fn devices(&self) -> DeviceResult<Vec<DeviceInfo>> {
         let driver = Driver::start()?;
-        list(driver)?.into_iter().enumerate().map(|(i, device)| probe(driver, i, device)).collect()
+        let describe = |(index, device)| Ok(probe(driver, index, device)?.info);
+        list(driver)?.into_iter().enumerate().map(describe).collect()
     }
 
     fn open(&self, index: usize) -> DeviceResult<Box<dyn Device>> {
-        let (info, context) = primary(index)?;
-        Ok(Box::new(CudaDevice::new(info, Stream::create(&context)?)))
+        let (probed, context) = primary(index)?;
+        Ok(Box::new(CudaDevice::new(probed, Stream::create(&context)?)))
     }
 }
 
-fn primary(index: usize) -> DeviceResult<(DeviceInfo, Arc<Context>)> {
+fn primary(index: usize) -> DeviceResult<(Probed, Arc<Context>)> {
     let driver = Driver::start()?;
     let devices = list(driver)?;
     let &device = devices.get(index).ok_or_else(|| {
         invalid(format!("there is no cuda:{index}: the driver has {} devices", devices.len()))
     })?;
-    let info = probe(driver, index, device)?;
+    let probed = probe(driver, index, device)?;
     let context = Arc::new(Context::primary(driver, device)?);
-    Ok((info, context))
+    Ok((probed, context))
 }
 
 /// The device at `index`, with CUDA's legacy default stream as its default queue. Its work is then
 /// ordered with kernels that name no stream.
 pub fn open_on_legacy_stream(index: usize) -> DeviceResult<Box<dyn Device>> {
-    let (info, context) = primary(index)?;
-    Ok(Box::new(CudaDevice::new(info, Stream::legacy(&context))))
+    let (probed, context) = primary(index)?;
+    Ok(Box::new(CudaDevice::new(probed, Stream::legacy(&context))))
 }
 
 /// Orders a `CUstream` and its context's legacy default stream, each after the other's work so far.
@@ -108,68 +103,4 @@ fn list(driver: &Driver) -> DeviceResult<Vec<CUdevice>> {
         unsafe { call!(driver, cuDeviceGet(&mut device, ordinal)) }.map(|()| device)
     };
     (0..count).map(get).collect()
-}
-
-/// Needs no context, so that listing devices takes none of their memory.
-fn probe(driver: &Driver, index: usize, device: CUdevice) -> DeviceResult<DeviceInfo> {
-    use Capability::*;
-
-    let (mut name, mut uuid, mut memory) = ([0u8; 256], CUuuid { bytes: [0; 16] }, 0);
-    // SAFETY: each result has room.
-    unsafe {
-        call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-        call!(driver, cuDeviceGetUuid_v2(&mut uuid, device))?;
-        call!(driver, cuDeviceTotalMem_v2(&mut memory, device))?;
-    }
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
-    let has = |attribute| driver.attribute(device, attribute).map(|value| value != 0);
-    let integrated = has(CU_DEVICE_ATTRIBUTE_INTEGRATED)?;
-    let kind = if integrated { DeviceKind::Integrated } else { DeviceKind::Discrete };
-    let (major, minor) = driver.version()?;
-
-    let mut info = DeviceInfo::new("cuda", name, kind);
-    info.addressing = Addressing::Cuda;
-    info.index = index;
-    info.driver = format!("CUDA {major}.{minor}");
-    info.set_uuid(uuid.bytes.map(|byte| byte as u8));
-    info.memory_bytes = Some(memory);
-    info.limits = limits(driver, device)?;
-    info.capabilities = [
-        PinnedMemory,
-        AsyncCopy,
-        Streams,
-        PeerCopy,
-        DeviceCopy,
-        DeviceFill,
-        Timestamps,
-        Kernels,
-        F64,
-        Int64,
-    ]
-    .into();
-    info.capabilities.set(HostRegister, has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?);
-    info.capabilities.set(F16, driver.architecture(device)? >= 53);
-    info.set_subgroup_sizes(WARP, WARP);
-    let cuda_c = Compiler::for_device(driver, device)?.map(|_| Language::CUDA_C);
-    info.languages = cuda_c.into_iter().chain([Language::PTX]).collect();
-    Ok(info)
-}
-
-fn limits(driver: &Driver, device: CUdevice) -> DeviceResult<Limits> {
-    let get = |attribute| driver.attribute(device, attribute);
-    let mut limits = Limits::default();
-    limits.max_bindings = MAX_POINTER_PARAMETERS;
-    limits.max_workgroups = [
-        get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-        get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-        get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
-    ];
-    limits.max_workgroup_size = [
-        get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-        get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-        get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
-    ];
-    limits.max_workgroup_invocations = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-    limits.max_workgroup_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)? as usize;
-    Ok(limits)
 }

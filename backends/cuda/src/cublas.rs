@@ -2,10 +2,9 @@
 
 use std::ffi::{c_int, c_longlong, c_void};
 use std::ptr::{from_ref, null_mut, without_provenance_mut};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::cublas::sys::{self, *};
-use libloading::Library;
 use polydev_core::vendor::opset::{Element, Gemm, Matrix};
 use polydev_core::vendor::{
     Call, DeviceError, DeviceErrorKind, DeviceResult, Operation, Region, Support,
@@ -13,9 +12,10 @@ use polydev_core::vendor::{
 
 use crate::context::Context;
 use crate::driver::Raw;
-use crate::library::{candidates, function_table};
+use crate::library::{self, function_table};
 use crate::memory::start;
 use crate::queue::Stream;
+use crate::search;
 
 function_table! {
     Functions from sys -> cublasStatus_t {
@@ -45,35 +45,28 @@ const WORKSPACE_ALIGNMENT: usize = 256;
 /// With fewer rows or columns, converting an operand costs as much as the portable kernel's product.
 const LEAST_TO_CONVERT: usize = 32;
 
-struct Loaded {
-    functions: Functions,
-    major: c_int,
-    _library: Library,
-}
-
-impl Loaded {
-    /// The first that the driver can run.
-    fn find(driver_major: i32) -> Option<Self> {
-        candidates(NAMES).find_map(|path| {
-            let mut major = 0;
-            // SAFETY: a library of this name is cuBLAS, it is kept with its table, and the result has room.
-            unsafe {
-                let library = Library::new(path).ok()?;
-                let functions = Functions::load(&library).ok()?;
-                check((functions.cublasGetProperty)(
-                    libraryPropertyType::MAJOR_VERSION,
-                    &mut major,
-                ))
-                .ok()?;
-                (major <= driver_major).then_some(Self { functions, major, _library: library })
-            }
-        })
-    }
+/// The first cuBLAS that both the driver and the card can run.
+fn find(driver_major: i32, card: u32) -> Option<Functions> {
+    search::candidates(NAMES).find_map(|path| {
+        let mut major = 0;
+        // SAFETY: a library of this name is cuBLAS, it stays loaded, and the result has room.
+        let functions = unsafe {
+            let functions = Functions::load(library::open(&path).ok()??).ok()?;
+            let property = libraryPropertyType::MAJOR_VERSION;
+            check((functions.cublasGetProperty)(property, &mut major)).ok().and(Some(functions))?
+        };
+        let cards = match major {
+            ..12 => 50..=90,
+            12 => 50..=u32::MAX,
+            _ => 75..=u32::MAX,
+        };
+        (major <= driver_major && cards.contains(&card)).then_some(functions)
+    })
 }
 
 /// A handle of cuBLAS in one context.
 pub(crate) struct Cublas {
-    functions: &'static Functions,
+    functions: Functions,
     /// It holds the stream and the workspace, so it is locked for the whole of a call.
     handle: Mutex<Raw<cublasHandle_t>>,
     architecture: u32,
@@ -81,24 +74,24 @@ pub(crate) struct Cublas {
 }
 
 impl Cublas {
-    pub(crate) fn start(context: &Arc<Context>) -> Option<Self> {
-        static LOADED: OnceLock<Option<Loaded>> = OnceLock::new();
-        let (driver_major, _) = context.driver.version().ok()?;
-        let architecture = context.driver.architecture(context.device).ok()?;
-        let Loaded { functions, major, .. } =
-            LOADED.get_or_init(|| Loaded::find(driver_major)).as_ref()?;
-        if architecture < if *major >= 13 { 75 } else { 50 } {
-            return None;
-        }
-        let (_current, mut handle) = (context.enter().ok()?, null_mut());
+    /// The error says why not.
+    pub(crate) fn start(context: &Arc<Context>) -> Result<Self, String> {
+        let text = |error: DeviceError| error.to_string();
+        let (driver_major, _) = context.driver.version().map_err(text)?;
+        let architecture = context.driver.architecture(context.device).map_err(text)?;
+        let functions = find(driver_major, architecture).ok_or(
+            "none that suits this card and driver was found; run `pip install nvidia-cublas-cu12`",
+        )?;
+        let (_current, mut handle) = (context.enter().map_err(text)?, null_mut());
         // SAFETY: the context is current, and the result has room.
-        check(unsafe { (functions.cublasCreate_v2)(&mut handle) }).ok()?;
+        check(unsafe { (functions.cublasCreate_v2)(&mut handle) }).map_err(text)?;
         let cublas =
             Self { functions, handle: Raw(handle).into(), architecture, context: context.clone() };
         // By default, cuBLAS may add the parts of a sum in the output's narrow type.
         let mode = cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         // SAFETY: the handle is new.
-        check(unsafe { (functions.cublasSetMathMode)(handle, mode) }).ok().map(|()| cublas)
+        check(unsafe { (cublas.functions.cublasSetMathMode)(handle, mode) }).map_err(text)?;
+        Ok(cublas)
     }
 
     pub(crate) fn supports(&self, call: &Call<'_>) -> Option<Support> {
@@ -153,7 +146,7 @@ impl Cublas {
                 (compute, single.each_ref().map(|it| from_ref(it).cast()))
             }
         };
-        let (functions, _current) = (self.functions, self.context.enter()?);
+        let (functions, _current) = (&self.functions, self.context.enter()?);
         let handle = self.handle.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller vouches for the operands, whose sizes `supports` has seen to fit.
         #[rustfmt::skip]

@@ -16,11 +16,14 @@ use crate::context::{Context, call_in};
 use crate::cublas::Cublas;
 use crate::kernel::{self, Kernel};
 use crate::memory::{self, Memory};
+use crate::nvrtc::Compiler;
+use crate::probe::Probed;
 use crate::queue::{Fence, Stream, Timestamp};
 use crate::transfer;
 
 pub(crate) struct CudaDevice {
     info: DeviceInfo,
+    compiler: Result<Compiler, String>,
     /// It is started by the first matmul. `None` if it is not there, or cannot serve this device.
     cublas: OnceLock<Option<Cublas>>,
     /// The default queue.
@@ -29,12 +32,16 @@ pub(crate) struct CudaDevice {
 }
 
 impl CudaDevice {
-    pub(crate) fn new(info: DeviceInfo, stream: Stream) -> Self {
-        Self { info, cublas: OnceLock::new(), context: stream.context.clone(), stream }
+    pub(crate) fn new(Probed { info, compiler }: Probed, stream: Stream) -> Self {
+        Self { info, compiler, cublas: OnceLock::new(), context: stream.context.clone(), stream }
     }
 
     fn cublas(&self) -> DeviceResult<&Cublas> {
-        let cublas = self.cublas.get_or_init(|| Cublas::start(&self.context));
+        let tell = |why: &String| {
+            log::info!("{}: matmul does without cuBLAS: {why}", self.info.id());
+        };
+        let cublas =
+            self.cublas.get_or_init(|| Cublas::start(&self.context).inspect_err(tell).ok());
         cublas.as_ref().ok_or_else(DeviceError::unsupported)
     }
 
@@ -115,7 +122,7 @@ impl Device for CudaDevice {
     }
 
     fn compile(&self, code: &Code<'_>) -> DeviceResult<Handle> {
-        Kernel::compile(&self.context, code).map(Handle::new)
+        Kernel::compile(&self.context, &self.compiler, code).map(Handle::new)
     }
 
     unsafe fn load_binary(&self, code: &Code<'_>, binary: &[u8]) -> DeviceResult<Handle> {
@@ -124,7 +131,7 @@ impl Device for CudaDevice {
     }
 
     fn describe_compiler(&self, code: &Code<'_>) -> Option<String> {
-        kernel::describe_compiler(&self.context, code)
+        self.compiler.as_ref().ok().filter(|_| kernel::is_cacheable(code)).map(Compiler::to_string)
     }
 
     fn save_binary(&self, program: &Handle) -> DeviceResult<Vec<u8>> {

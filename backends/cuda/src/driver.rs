@@ -7,6 +7,7 @@ use cudarc::driver::sys::{self, *};
 use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult, signals};
 
 use crate::library::function_table;
+use crate::target::Version;
 
 function_table! {
     Functions from sys -> CUresult {
@@ -128,7 +129,7 @@ impl Driver {
     }
 
     /// The newest CUDA that the driver supports: major and minor.
-    pub(crate) fn version(&self) -> DeviceResult<(i32, i32)> {
+    pub(crate) fn version(&self) -> DeviceResult<Version> {
         let mut version = 0;
         // SAFETY: the result has room.
         unsafe { call!(self, cuDriverGetVersion(&mut version)) }?;

@@ -35,9 +35,13 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub(crate) fn compile(context: &Arc<Context>, code: &Code<'_>) -> DeviceResult<Self> {
+    pub(crate) fn compile(
+        context: &Arc<Context>,
+        compiler: &Result<Compiler, String>,
+        code: &Code<'_>,
+    ) -> DeviceResult<Self> {
         let name = c_string(code.entry_point, "entry point")?;
-        Self::load(context, &name, image(context, code, &name)?)
+        Self::load(context, &name, image(compiler, code, &name)?)
     }
 
     /// # Safety
@@ -164,7 +168,11 @@ impl Kernel {
     }
 }
 
-fn image(context: &Context, code: &Code<'_>, name: &CStr) -> DeviceResult<Vec<u8>> {
+fn image(
+    compiler: &Result<Compiler, String>,
+    code: &Code<'_>,
+    name: &CStr,
+) -> DeviceResult<Vec<u8>> {
     let text = c_string(code.text.trim_start_matches('\u{feff}'), "source")?;
     if *code.language == Language::PTX {
         // The driver would take it for a cubin, and follow its offsets past the end of the text.
@@ -176,24 +184,18 @@ fn image(context: &Context, code: &Code<'_>, name: &CStr) -> DeviceResult<Vec<u8
     if *code.language != Language::CUDA_C {
         return Err(DeviceError::unsupported());
     }
-    let compiler = Compiler::for_device(context.driver, context.device)?.ok_or_else(|| {
-        let reason = "no NVRTC for this GPU and driver was found; put libnvrtc on the library path";
-        DeviceError::new(DeviceErrorKind::Unsupported, reason)
-    })?;
-    compiler.compile(name, &text)
+    let missing = |why: &String| DeviceError::new(DeviceErrorKind::Unsupported, why);
+    compiler.as_ref().map_err(missing)?.compile(name, &text)
 }
 
-/// `None` for PTX, which the driver caches itself, and for source that may include a user's files.
-pub(crate) fn describe_compiler(context: &Context, code: &Code<'_>) -> Option<String> {
+/// Not PTX, which the driver caches itself, nor source that may include a user's files.
+pub(crate) fn is_cacheable(code: &Code<'_>) -> bool {
     let is_of_toolkit = |rest: &str| {
         rest.trim_start().strip_prefix('<').is_some_and(|it| !it.starts_with(['/', '.']))
     };
     let directives = code.text.lines().filter_map(|line| line.split_once('#'));
     let mut includes = directives.filter_map(|(_, rest)| rest.trim_start().strip_prefix("include"));
-    if *code.language != Language::CUDA_C || !includes.all(is_of_toolkit) {
-        return None;
-    }
-    Some(Compiler::for_device(context.driver, context.device).ok()??.to_string())
+    *code.language == Language::CUDA_C && includes.all(is_of_toolkit)
 }
 
 fn c_string(text: &str, what: &str) -> DeviceResult<CString> {

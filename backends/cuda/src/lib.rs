@@ -13,7 +13,11 @@ mod kernel;
 mod library;
 mod memory;
 mod nvrtc;
+mod probe;
 mod queue;
+mod search;
+mod target;
 mod transfer;
 
 pub use backend::{Cuda, adopt, join_legacy_stream, open_on_legacy_stream};
+pub use search::add_library_folders;

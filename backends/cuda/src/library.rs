@@ -1,21 +1,44 @@
-//! Finding NVIDIA's libraries, and their tables of C functions, which are resolved all at once.
+//! Loading NVIDIA's libraries, and their tables of C functions, which are resolved all at once.
 //!
 //! cudarc's own wrappers panic at the first call of a missing symbol, and return an enum that a
 //! newer library's error code would make invalid. A table has cudarc's signatures, which the
 //! compiler checks, with an integer for the result.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
-/// Where the CUDA toolkit would be.
-pub(crate) fn toolkit() -> PathBuf {
-    let mut variables = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(std::env::var_os);
-    variables.find(|path| !path.is_empty()).unwrap_or("/usr/local/cuda".into()).into()
-}
+use libloading::Library;
 
-/// Each of `names` on the library path, and then in the toolkit.
-pub(crate) fn candidates(names: &[&str]) -> impl Iterator<Item = PathBuf> {
-    let folders = [PathBuf::new(), toolkit().join(if cfg!(windows) { "bin" } else { "lib64" })];
-    folders.into_iter().flat_map(|folder| names.iter().map(move |name| folder.join(name)))
+/// Loads a library for the rest of the process. `Ok(None)` for a bare name that does not load, since
+/// most of those are simply not installed.
+///
+/// # Safety
+/// The library's initialisers are sound.
+pub(crate) unsafe fn open(path: &Path) -> Result<Option<&'static Library>, String> {
+    static LOADED: Mutex<BTreeMap<PathBuf, &Library>> = Mutex::new(BTreeMap::new());
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(library) = loaded.get(path) {
+        return Ok(Some(library));
+    }
+    // SAFETY: the contracts are the same.
+    let library = unsafe {
+        cfg_select! {
+            // By default, Windows looks for a library's dependencies beside the program only.
+            windows => {{
+                use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+                let flags = if path.is_absolute() { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
+                Library::load_with_flags(path, flags).map(Into::into)
+            }}
+            _ => Library::new(path),
+        }
+    };
+    match library {
+        Ok(library) => Ok(Some(loaded.entry(path.into()).or_insert(Box::leak(Box::new(library))))),
+        Err(_) if path.is_relative() => Ok(None),
+        Err(error) => Err(format!("does not load: {}", error.source().unwrap_or(&error))),
+    }
 }
 
 /// Declares a table. Its `load` gives the name of the first function that the library lacks.

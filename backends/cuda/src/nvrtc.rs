@@ -2,17 +2,15 @@
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
 
-use cudarc::driver::sys::CUdevice;
 use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
-use libloading::Library;
 use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult};
 
-use crate::driver::Driver;
-use crate::library::{candidates, function_table, toolkit};
+use crate::library::{self, function_table};
+use crate::search;
+use crate::target::{Target, Version};
 
 function_table! {
     Functions from sys -> nvrtcResult {
@@ -41,62 +39,65 @@ const NAMES: &[&str] = if cfg!(windows) {
     &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"]
 };
 
-struct Nvrtc {
-    functions: Functions,
-    version: [c_int; 2],
-    architectures: Vec<c_int>,
-    _library: Library,
-}
+const BUILTINS: &[&str] = &["libnvrtc-builtins.so.*", "nvrtc-builtins64_*.dll"];
 
-impl Nvrtc {
-    /// The first on the library path, or else in the toolkit, whose output the driver can load.
-    fn find(driver_major: i32) -> Option<Self> {
-        candidates(NAMES).find_map(|path| Self::load(path, driver_major))
-    }
-
-    fn load(path: PathBuf, driver_major: i32) -> Option<Self> {
-        let (mut major, mut minor, mut count) = (0, 0, 0);
-        // SAFETY: a library of this name is NVRTC, it is kept with its table, and results have room.
-        unsafe {
-            let library = Library::new(path).ok()?;
-            let functions = Functions::load(&library).ok()?;
-            check((functions.nvrtcVersion)(&mut major, &mut minor)).ok()?;
-            check((functions.nvrtcGetNumSupportedArchs)(&mut count)).ok()?;
-            let mut architectures = vec![0; usize::try_from(count).ok()?];
-            check((functions.nvrtcGetSupportedArchs)(architectures.as_mut_ptr())).ok()?;
-            (major <= driver_major).then_some(Self {
-                functions,
-                version: [major, minor],
-                architectures,
-                _library: library,
-            })
-        }
-    }
-}
-
-/// NVRTC, aimed at one device.
+/// NVRTC, aimed at one card.
 pub(crate) struct Compiler {
-    nvrtc: &'static Nvrtc,
-    architecture: c_int,
-    /// Whether NVRTC knows the device. If not, the driver translates PTX for an older one.
-    cubin: bool,
+    functions: Functions,
+    version: Version,
+    target: Target,
+    headers: Option<PathBuf>,
 }
 
 impl Compiler {
-    /// `None` if there is no NVRTC, or none that can make code for `device`.
-    pub(crate) fn for_device(driver: &Driver, device: CUdevice) -> DeviceResult<Option<Self>> {
-        static NVRTC: OnceLock<Option<Nvrtc>> = OnceLock::new();
-        let ((driver_major, _), wanted) =
-            (driver.version()?, driver.architecture(device)? as c_int);
-        Ok(NVRTC.get_or_init(|| Nvrtc::find(driver_major)).as_ref().and_then(|nvrtc| {
-            let &architecture = nvrtc.architectures.iter().filter(|&&a| a <= wanted).max()?;
-            Some(Self { nvrtc, architecture, cubin: architecture == wanted })
-        }))
+    /// The first NVRTC that knows the card, or else the first that can make anything for it. The error
+    /// says why each that was found does not suit, and what to install.
+    pub(crate) fn find(driver: Version, card: i32) -> Result<Self, String> {
+        let (mut suitable, mut refusals) = (Vec::new(), Vec::new());
+        for path in search::candidates(NAMES) {
+            match Self::load(&path, driver, card) {
+                Ok(Some(it)) if it.target == Target::Cubin(card) => return Ok(it),
+                Ok(it) => suitable.extend(it),
+                Err(why) => refusals.push(format!("{} {why}", path.display())),
+            }
+        }
+        suitable.into_iter().min_by_key(|it| it.target).ok_or_else(|| {
+            let problem = match refusals.is_empty() {
+                true => "NVRTC, NVIDIA's compiler for kernels, was not found".into(),
+                false => format!("no NVRTC suits this card and driver ({})", refusals.join("; ")),
+            };
+            // Release 12 knows every card of a CUDA 12 or 13 driver, and both load its cubins.
+            format!(
+                "{problem}; run `pip install nvidia-cuda-nvrtc-cu12`, or name its folder in \
+                 POLYDEV_CUDA_LIBRARIES"
+            )
+        })
+    }
+
+    fn load(path: &Path, driver: Version, card: i32) -> Result<Option<Self>, String> {
+        let (mut version, mut count) = ((0, 0), 0);
+        let answer = |code| check(code).map_err(|error| format!("does not answer: {error}"));
+        // SAFETY: libraries of these names are NVIDIA's, they stay loaded, and results have room.
+        unsafe {
+            let Some(library) = library::open(path)? else { return Ok(None) };
+            let functions = Functions::load(library).map_err(|name| format!("lacks {name}"))?;
+            answer((functions.nvrtcVersion)(&mut version.0, &mut version.1))?;
+            answer((functions.nvrtcGetNumSupportedArchs)(&mut count))?;
+            let mut known = vec![0; count.max(0) as usize];
+            answer((functions.nvrtcGetSupportedArchs)(known.as_mut_ptr()))?;
+            let target = Target::of(version, &known, driver, card)
+                .map_err(|why| format!("is release {}.{}, which {why}", version.0, version.1))?;
+            // NVRTC opens this one by name, and may find it only if it is loaded already.
+            if let Some(folder) = path.parent().filter(|it| it.is_absolute()) {
+                search::matching(folder, BUILTINS).iter().for_each(|it| drop(library::open(it)));
+            }
+            Ok(Some(Self { functions, version, target, headers: search::headers(path) }))
+        }
     }
 
     /// Gives an image that the driver can load: a cubin, or PTX that ends in NUL.
     pub(crate) fn compile(&self, name: &CStr, source: &CStr) -> DeviceResult<Vec<u8>> {
-        let nvrtc = &self.nvrtc.functions;
+        let nvrtc = &self.functions;
         let program = Program::new(nvrtc, name, source)?;
         let options = self.options();
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
@@ -112,38 +113,33 @@ impl Compiler {
                 log => DeviceError::new(DeviceErrorKind::Compile, log),
             });
         }
-        if self.cubin {
-            program.output(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
-        } else {
-            program.output(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+        match self.target {
+            Target::Ptx(_) => program.output(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX),
+            _ => program.output(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
         }
     }
 
     fn options(&self) -> Vec<CString> {
-        let kind = if self.cubin { "sm" } else { "compute" };
-        let mut options = vec![format!("--gpu-architecture={kind}_{}", self.architecture)];
+        let mut options = vec![format!("--gpu-architecture={}", self.target)];
         // NVRTC has no headers of its own, not even cuda_fp16.h.
-        let headers = toolkit().join("include");
-        if headers.is_dir() {
-            options.push(format!("--include-path={}", headers.display()));
-        }
+        options.extend(self.headers.iter().map(|it| format!("--include-path={}", it.display())));
         options.into_iter().filter_map(|option| CString::new(option).ok()).collect()
     }
 }
 
 impl fmt::Display for Compiler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "NVRTC {:?} with {:?}", self.nvrtc.version, self.options())
+        write!(f, "NVRTC {:?} with {:?}", self.version, self.options())
     }
 }
 
-struct Program {
-    nvrtc: &'static Functions,
+struct Program<'a> {
+    nvrtc: &'a Functions,
     raw: nvrtcProgram,
 }
 
-impl Program {
-    fn new(nvrtc: &'static Functions, name: &CStr, source: &CStr) -> DeviceResult<Self> {
+impl<'a> Program<'a> {
+    fn new(nvrtc: &'a Functions, name: &CStr, source: &CStr) -> DeviceResult<Self> {
         let (mut raw, name, source) = (null_mut(), name.as_ptr(), source.as_ptr());
         // SAFETY: both strings end in NUL, there are no headers, and the result has room.
         check(unsafe { (nvrtc.nvrtcCreateProgram)(&mut raw, source, name, 0, null(), null()) })?;
@@ -166,7 +162,7 @@ impl Program {
     }
 }
 
-impl Drop for Program {
+impl Drop for Program<'_> {
     fn drop(&mut self) {
         // SAFETY: the program is ours.
         unsafe { (self.nvrtc.nvrtcDestroyProgram)(&mut self.raw) };
@@ -178,4 +174,14 @@ fn check(code: u32) -> DeviceResult<()> {
         0 => Ok(()),
         _ => Err(DeviceError::new(DeviceErrorKind::Other, "NVRTC failed").with_code(code)),
     }
+}
+
+/// Windows has no simulated driver, so this is its only test of NVIDIA's real library.
+#[cfg(all(test, windows))]
+#[test]
+#[ignore = "it needs NVRTC"]
+fn the_nvrtc_of_the_python_environment_compiles() {
+    let compiler = Compiler::find((12, 4), 70).unwrap();
+    let cubin = compiler.compile(c"nothing", c"__global__ void nothing() {}").unwrap();
+    assert!(cubin.starts_with(b"\x7fELF"));
 }

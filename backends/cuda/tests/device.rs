@@ -12,7 +12,7 @@ use polydev_core::vendor::{
 };
 use polydev_core::{Capability, Language};
 use polydev_cuda::Cuda;
-use polydev_cuda_sim::{Child, count, set};
+use polydev_cuda_sim::{Simulator, count, set};
 
 const COUNT_UP: &str = include_str!("count_up.cu");
 const LONG: Duration = Duration::from_secs(60);
@@ -55,7 +55,7 @@ fn assert_runs(device: &dyn Device, language: &Language, text: &str) {
 
 #[test]
 fn listing_devices_makes_no_context() {
-    Child::new().set("HOST_REGISTER", 0).run(|| {
+    Simulator::new().set("HOST_REGISTER", 0).run(|| {
         set("FAIL_ONLY", "cuDevicePrimaryCtxRetain");
         set("FAIL_CALL", 1);
         let devices = Cuda.devices().unwrap();
@@ -68,7 +68,7 @@ fn listing_devices_makes_no_context() {
 #[test]
 fn cuda_c_becomes_a_cubin_or_else_the_newest_ptx() {
     for (architecture, image) in [(86, "Cubin for sm_86"), (120, "Ptx for sm_90")] {
-        Child::new().set("ARCHITECTURE", architecture).run(|| {
+        Simulator::new().set("ARCHITECTURE", architecture).run(|| {
             let log = tempfile::NamedTempFile::new().unwrap();
             set("LOG", log.path().display());
             assert_runs(&*Cuda.open(0).unwrap(), &Language::CUDA_C, COUNT_UP);
@@ -79,7 +79,7 @@ fn cuda_c_becomes_a_cubin_or_else_the_newest_ptx() {
 
 #[test]
 fn a_gpu_too_old_for_nvrtc_takes_only_ptx() {
-    Child::new().set("ARCHITECTURE", 35).run(|| {
+    Simulator::new().set("ARCHITECTURE", 35).run(|| {
         let device = Cuda.open(0).unwrap();
         assert_eq!(device.describe().languages, [Language::PTX]);
         assert_eq!(compile(&*device, &Language::CUDA_C, COUNT_UP).unwrap_err().kind, Unsupported);
@@ -88,7 +88,7 @@ fn a_gpu_too_old_for_nvrtc_takes_only_ptx() {
 
 #[test]
 fn ptx_is_loaded_as_it_is() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let ptx = cudarc::nvrtc::compile_ptx(COUNT_UP).unwrap().to_src();
         assert_runs(&*Cuda.open(0).unwrap(), &Language::PTX, &ptx);
     });
@@ -96,7 +96,7 @@ fn ptx_is_loaded_as_it_is() {
 
 #[test]
 fn bad_source_gives_the_reason_and_leaves_no_module() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let device = Cuda.open(0).unwrap();
         for (language, text, reason) in [
             (Language::CUDA_C, "\nint x = undeclared;", "count_up:2"),
@@ -113,7 +113,7 @@ fn bad_source_gives_the_reason_and_leaves_no_module() {
 
 #[test]
 fn arguments_that_do_not_match_the_parameters_are_refused() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let device = Cuda.open(0).unwrap();
         let kernel = compile(&*device, &Language::CUDA_C, COUNT_UP).unwrap();
         let refusal = |values| count_up(&*device, &kernel, values).unwrap_err().message;
@@ -124,14 +124,14 @@ fn arguments_that_do_not_match_the_parameters_are_refused() {
 
 #[test]
 fn a_driver_that_cannot_describe_parameters_still_launches() {
-    Child::new().without("cuFuncGetParamInfo").run(|| {
+    Simulator::new().without("cuFuncGetParamInfo").run(|| {
         assert_runs(&*Cuda.open(0).unwrap(), &Language::CUDA_C, COUNT_UP);
     });
 }
 
 #[test]
 fn a_pageable_download_behind_stuck_work_ends_at_its_timeout() {
-    Child::new().set("HOLD", "all").run(|| {
+    Simulator::new().set("HOLD", "all").run(|| {
         let device = Cuda.open(0).unwrap();
         let memory = device.allocate(16).unwrap();
         let _stuck = device.fence(None).unwrap();
@@ -141,7 +141,7 @@ fn a_pageable_download_behind_stuck_work_ends_at_its_timeout() {
 
 #[test]
 fn nothing_is_freed_while_a_fence_is_overdue() {
-    Child::new().set("HOLD", "all").run(|| {
+    Simulator::new().set("HOLD", "all").run(|| {
         let device = Cuda.open(0).unwrap();
         let [during, after] = [16; 2].map(|bytes| device.allocate(bytes).unwrap());
         let fence = device.fence(None).unwrap();
@@ -157,7 +157,7 @@ fn nothing_is_freed_while_a_fence_is_overdue() {
 
 #[test]
 fn pinned_memory_keeps_its_context_alive() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let pinned = Cuda.open(0).unwrap().allocate_pinned(1).unwrap();
         // SAFETY: the allocation is alive.
         unsafe { pinned.address().write_volatile(1) };
@@ -169,7 +169,7 @@ fn pinned_memory_keeps_its_context_alive() {
 
 #[test]
 fn only_memory_of_this_device_can_be_imported() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let [device, other] = [0, 1].map(|index| Cuda.open(index).unwrap());
         let (memory, pinned) = (device.allocate(16).unwrap(), device.allocate_pinned(16).unwrap());
         let address = device.export_memory(&memory).unwrap();

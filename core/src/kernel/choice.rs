@@ -59,6 +59,9 @@ impl Kernel {
 
         let names: Vec<_> = languages.iter().map(Language::name).collect();
         let mut reason = format!("it has no version that the device takes ({})", names.join(", "));
+        if let Some(missing) = &context.info().missing_compiler {
+            reason = format!("{reason}, since {missing}");
+        }
         for attempt in binaries.chain(own).chain(translated).chain(interpreted) {
             match attempt {
                 Ok(Some(version)) => return Ok(version),

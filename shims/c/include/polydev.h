@@ -174,6 +174,9 @@ typedef struct polydev_device_info {
   uint32_t min_subgroup_size;
   // The largest.
   uint32_t max_subgroup_size;
+  // A compiler without which it runs no WGSL and no portable operator, and how to install it. Empty
+  // if none is missing.
+  const char *missing_compiler;
 } polydev_device_info;
 
 // What an access does to its bytes.
@@ -512,6 +515,9 @@ polydev_status polydev_config_load(struct polydev_config **out);
 polydev_status polydev_config_set(struct polydev_config *config,
                                   const char *key,
                                   const char *value);
+
+// Puts `spec`, such as `auto:kernels`, in the place of `auto`, unless a device has been asked for.
+polydev_status polydev_config_set_default_device(struct polydev_config *config, const char *spec);
 
 // Gives one key's value as its variable would: empty where it has none, and a list with commas.
 polydev_status polydev_config_get(const struct polydev_config *config,

@@ -49,6 +49,21 @@ pub unsafe extern "C" fn polydev_config_set(
     })
 }
 
+/// Puts `spec`, such as `auto:kernels`, in the place of `auto`, unless a device has been asked for.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polydev_config_set_default_device(
+    config: *mut Config,
+    spec: *const c_char,
+) -> Status {
+    call(|| {
+        // SAFETY: the caller gives a C string.
+        let (spec, config) = (unsafe { text(spec, "spec") }?, get(config)?);
+        let mut settings = config.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *settings = settings.clone().with_default_device(spec);
+        Ok(())
+    })
+}
+
 /// Gives one key's value as its variable would: empty where it has none, and a list with commas.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn polydev_config_get(

@@ -70,6 +70,9 @@ pub struct DeviceInfo {
     pub min_subgroup_size: u32,
     /// The largest.
     pub max_subgroup_size: u32,
+    /// A compiler without which it runs no WGSL and no portable operator, and how to install it. Empty
+    /// if none is missing.
+    pub missing_compiler: *const c_char,
 }
 
 impl DeviceInfo {
@@ -102,6 +105,7 @@ impl DeviceInfo {
             max_workgroups: info.limits.max_workgroups,
             min_subgroup_size: info.limits.min_subgroup_size,
             max_subgroup_size: info.limits.max_subgroup_size,
+            missing_compiler: lasting(info.missing_compiler.as_deref().unwrap_or_default()),
             addressing: match info.addressing {
                 Addressing::Host => POLYDEV_ADDRESSING_HOST,
                 Addressing::Cuda => POLYDEV_ADDRESSING_CUDA,

@@ -200,6 +200,7 @@ pub unsafe extern "C" fn polydev_adopt_cuda(
     create(out, || {
         let config = settings(config)?;
         required(NonNull::new(cuda_context), "cuda_context")?;
+        polydev::cuda::add_library_folders(&config.cuda_libraries);
         // SAFETY: the caller vouches for both.
         assemble(unsafe { polydev::cuda::adopt(cuda_context, cuda_stream) }, &config)
     })

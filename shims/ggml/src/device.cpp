@@ -84,9 +84,9 @@ Device::Device(polydev::Context opened, ggml_backend_reg_t registry)
       pinned_type{kPinnedType, &handle} {
   polydev::check(polydev_operators_new(context.get(), &operators));
   if (runs_kernels(*this)) return;
-  GGML_LOG_WARN(
-      "polydev: %s lacks kernels, or `map` is forced off it, so it gets no whole layers\n",
-      info.id);
+  const char* otherwise = "it lacks kernels, or `map` is forced off it";
+  GGML_LOG_WARN("polydev: %s gets no whole layers, since %s\n", info.id,
+                *info.missing_compiler ? info.missing_compiler : otherwise);
 }
 
 void Device::attempt(const char* what, const std::function<void()>& work) try {

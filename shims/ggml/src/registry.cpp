@@ -39,7 +39,9 @@ void log(void*, uint32_t level, const char* message) {
 /// Null where there is none to offer.
 Device* open(ggml_backend_reg_t registry) try {
   polydev_set_log_callback(log, nullptr, POLYDEV_LOG_INFO);
-  polydev::Context context = polydev::Context::open();
+  polydev::Config config = polydev::Config::load();
+  polydev::check(polydev_config_set_default_device(config.get(), "auto:kernels"));
+  polydev::Context context = polydev::Context::open(config);
   if (context.info().kind != POLYDEV_DEVICE_HOST) return new Device(std::move(context), registry);
   GGML_LOG_WARN(
       "polydev: the selected device is the host, where ggml's own code is faster, so it offers "

@@ -111,7 +111,8 @@ Device::Device(DeviceIndex index, polydev_config* config)
 void Device::warn_if_no_kernels() {
   if (obstacle_.empty() || has_warned_.exchange(true)) return;
   TORCH_WARN("polydev: no kernel can run on ", info.id, " (", obstacle_,
-             "), so ops run on the CPU unless its vendor has code for them");
+             "), so ops run on the CPU unless its vendor has code for them",
+             *info.missing_compiler ? "; POLYDEV_DEVICE=auto:kernels tries other drivers" : "");
 }
 
 void Device::raise_queued_errors() {

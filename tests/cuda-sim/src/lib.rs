@@ -2,13 +2,12 @@
 //!
 //! `driver` holds the state and the gate that every call passes, `api` the functions of `cuda.h` and
 //! `nvrtc.h`, and `queue` the streams, which run only when waited on. The public items are for
-//! tests: [`Child`] runs one in a process with a simulator of its own, where [`set`] and [`count`]
+//! tests: [`Simulator`] runs one in a process with a simulator of its own, where [`set`] and [`count`]
 //! reach it.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod api;
-mod child;
 mod compiler;
 mod driver;
 mod ffi;
@@ -16,7 +15,8 @@ mod harness;
 mod memory;
 mod queue;
 mod settings;
+mod simulator;
 mod status;
 
-pub use child::Child;
 pub use harness::{count, install, set, shut_down};
+pub use simulator::Simulator;

@@ -10,6 +10,8 @@ pub(crate) struct Settings {
     pub(crate) names: Vec<String>,
     pub(crate) uuids: Vec<u128>,
     pub(crate) architecture: i32,
+    pub(crate) driver_version: i32,
+    pub(crate) cublas_version: i32,
     pub(crate) peer_access: bool,
     pub(crate) memory_pools: bool,
     pub(crate) host_register: bool,
@@ -43,6 +45,8 @@ impl Settings {
             names: vec!["Simulated CUDA device".into()],
             uuids: Vec::new(),
             architecture: 80,
+            driver_version: 12090,
+            cublas_version: 12,
             peer_access: true,
             memory_pools: true,
             host_register: true,
@@ -84,6 +88,8 @@ impl Settings {
                 self.uuids = value.split(',').map(hex).collect::<Option<_>>()?;
             }
             "ARCHITECTURE" => self.architecture = number(value)?,
+            "DRIVER_VERSION" => self.driver_version = number(value)?,
+            "CUBLAS_VERSION" => self.cublas_version = number(value)?,
             "PEER_ACCESS" => self.peer_access = switch(value)?,
             "MEMORY_POOLS" => self.memory_pools = switch(value)?,
             "HOST_REGISTER" => self.host_register = switch(value)?,

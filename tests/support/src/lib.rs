@@ -3,14 +3,13 @@
 //! A rig whose driver is missing is skipped, and says so. `scripts/test` sets `POLYDEV_TEST_REQUIRE`,
 //! which makes that a failure, and puts the simulated CUDA driver on the library path.
 
-mod child;
 mod logs;
 #[cfg(doctest)]
 mod manual;
 mod nvrtc;
 mod rigs;
 
-pub use child::{Child, is_child};
 pub use logs::warnings;
 pub use nvrtc::Nvrtc;
+pub use polydev_test_child::{Child, is_child};
 pub use rigs::{BACKENDS, for_each_backend, open, skip};

@@ -1,7 +1,7 @@
 //! NVIDIA's own compiler, which needs no GPU.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
@@ -19,11 +19,16 @@ pub struct Nvrtc {
 impl Nvrtc {
     /// `None` if the test is skipped for the lack of it.
     pub fn find() -> Option<Self> {
-        let path = std::env::var_os("POLYDEV_TEST_NVRTC");
+        Some(Self::load(&Self::path("POLYDEV_TEST_NVRTC")?))
+    }
+
+    /// The library that `variable` names. `None` if the test is skipped for the lack of it.
+    pub fn path(variable: &str) -> Option<PathBuf> {
+        let path = std::env::var_os(variable);
         if path.is_none() {
-            crate::skip("NVIDIA's NVRTC", "POLYDEV_TEST_NVRTC does not name its library");
+            crate::skip("NVIDIA's NVRTC", &format!("{variable} does not name its library"));
         }
-        Some(Self::load(path?.as_ref()))
+        path.map(PathBuf::from)
     }
 
     fn load(path: &Path) -> Self {

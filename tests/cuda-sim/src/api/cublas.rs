@@ -139,7 +139,9 @@ impl Driver {
 
 #[unsafe(no_mangle)]
 extern "C" fn cublasGetProperty(property: u32, value: Out<i32>) -> Code {
-    value.set(if property == 0 { 12 } else { 0 }).map_or(INVALID_VALUE, |()| 0)
+    value
+        .set(if property == 0 { crate::driver::lock().settings.cublas_version } else { 0 })
+        .map_or(INVALID_VALUE, |()| 0)
 }
 
 #[unsafe(no_mangle)]

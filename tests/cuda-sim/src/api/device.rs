@@ -73,7 +73,9 @@ extern "C" fn cuInit(flags: u32) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDriverGetVersion(version: Out<i32>) -> Code {
-    call("cuDriverGetVersion", format_args!(""), |_| version.set(12090))
+    call("cuDriverGetVersion", format_args!(""), |driver| {
+        version.set(driver.settings.driver_version)
+    })
 }
 
 /// No exported function calls another, so that a test can hide any one of them.

@@ -97,6 +97,10 @@ impl Driver {
         let device = self.settings.architecture;
         let same_major = image.architecture / 10 == device / 10;
         match image.format {
+            // The stand-in NVRTC is that of CUDA 12.9.
+            Format::Ptx if self.settings.driver_version < 12090 => {
+                return Err(UNSUPPORTED_PTX_VERSION.into());
+            }
             Format::Ptx if image.architecture > device => return Err(INVALID_PTX.into()),
             Format::Cubin if image.architecture > device || !same_major => {
                 return Err(NO_BINARY_FOR_GPU.into());

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::*;
 use cudarc::nvrtc::compile_ptx;
-use polydev_cuda_sim::Child;
+use polydev_cuda_sim::Simulator;
 
 use crate::{allocate, enter, read};
 
@@ -30,7 +30,7 @@ fn run(name: &CStr, [x, y, z]: [u32; 3], block: [u32; 3]) -> Result<CUdeviceptr,
 
 #[test]
 fn every_invocation_of_a_three_dimensional_grid_runs() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let out = run(c"coordinates", [2, 2, 1], [2, 3, 2]).unwrap();
         let expected = std::array::from_fn(|i| (i % 4 + i / 4 % 6 * 10 + i / 24 * 100) as u32);
         assert_eq!(read::<48>(out), expected);
@@ -39,7 +39,7 @@ fn every_invocation_of_a_three_dimensional_grid_runs() {
 
 #[test]
 fn barriers_and_shuffles_order_the_threads_of_a_block() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let out = run(c"sum", [3, 1, 1], [16, 4, 2]).unwrap();
         assert_eq!(read(out), [(0..384).sum(), 0xAAAA_AAAA]);
     });
@@ -47,7 +47,7 @@ fn barriers_and_shuffles_order_the_threads_of_a_block() {
 
 #[test]
 fn intrinsics_treat_edge_cases_as_cuda_does() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         let out = run(c"intrinsics", [1; 3], [1; 3]).unwrap();
         assert_eq!(read(out), [2f32.to_bits(), 2, i32::MAX as u32, 32 + 3 + 1 + 2]);
     });
@@ -55,7 +55,7 @@ fn intrinsics_treat_edge_cases_as_cuda_does() {
 
 #[test]
 fn a_trap_loses_the_context() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         assert_eq!(run(c"stop", [2, 1, 1], [2, 1, 1]), Err(CUDA_ERROR_LAUNCH_FAILED));
         assert_eq!(unsafe { cuMemAlloc_v2(&mut 0, 4) }, CUDA_ERROR_LAUNCH_FAILED);
     });
@@ -63,5 +63,5 @@ fn a_trap_loses_the_context() {
 
 #[test]
 fn a_kernel_without_c_linkage_is_not_found_by_its_name() {
-    Child::new().run(|| assert_eq!(run(c"mangled", [1; 3], [1; 3]), Err(CUDA_ERROR_NOT_FOUND)));
+    Simulator::new().run(|| assert_eq!(run(c"mangled", [1; 3], [1; 3]), Err(CUDA_ERROR_NOT_FOUND)));
 }

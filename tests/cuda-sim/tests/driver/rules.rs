@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::*;
-use polydev_cuda_sim::{Child, count, set};
+use polydev_cuda_sim::{Simulator, count, set};
 
 use crate::{allocate, enter, read};
 
@@ -42,7 +42,7 @@ fn poll(event: CUevent) -> CUresult {
 
 #[test]
 fn the_cpu_faults_on_a_device_address() {
-    let output = Child::new().output(|| {
+    let output = Simulator::new().child().output(|| {
         enter(0);
         unsafe { (allocate(4) as *const u32).read_volatile() };
     });
@@ -51,7 +51,7 @@ fn the_cpu_faults_on_a_device_address() {
 
 #[test]
 fn work_runs_only_when_and_as_far_as_it_is_waited_for() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         enter(0);
         let (memory, stream) = (allocate(4), stream(NON_BLOCKING));
         fill(memory, 1, stream);
@@ -66,7 +66,7 @@ fn work_runs_only_when_and_as_far_as_it_is_waited_for() {
 
 #[test]
 fn a_held_stream_holds_those_that_wait_for_it() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         enter(0);
         let [held, waiting, free] = [NON_BLOCKING; 3].map(stream);
         set("HOLD", held.addr());
@@ -80,7 +80,7 @@ fn a_held_stream_holds_those_that_wait_for_it() {
 
 #[test]
 fn the_legacy_stream_waits_for_blocking_streams_only() {
-    Child::new().run(|| {
+    Simulator::new().run(|| {
         enter(0);
         let memory = allocate(8);
         fill(memory, 1, stream(0));
@@ -91,7 +91,7 @@ fn the_legacy_stream_waits_for_blocking_streams_only() {
 
 #[test]
 fn a_sticky_fault_ends_its_context_and_no_other() {
-    Child::new().run(|| unsafe {
+    Simulator::new().run(|| unsafe {
         enter(0);
         set("FAIL_CALL", 2);
         let attempt = || cuMemAlloc_v2(&mut 0, 4);
@@ -109,7 +109,7 @@ fn a_sticky_fault_ends_its_context_and_no_other() {
 
 #[test]
 fn each_broken_rule_counts_as_misuse() {
-    Child::new().set("ABORT_ON_MISUSE", 0).run_noisily(|| unsafe {
+    Simulator::new().set("ABORT_ON_MISUSE", 0).run_noisily(|| unsafe {
         let other = enter(1);
         let (foreign, foreign_stream) = (allocate(8), stream(0));
         enter(0);
@@ -147,7 +147,7 @@ fn each_broken_rule_counts_as_misuse() {
 
 #[test]
 fn misuse_ends_the_process_by_default() {
-    let output = Child::new().output(|| {
+    let output = Simulator::new().child().output(|| {
         enter(0);
         unsafe { cuMemFree_v2(allocate(8) + 4) };
     });
@@ -156,7 +156,7 @@ fn misuse_ends_the_process_by_default() {
 
 #[test]
 fn a_call_after_fork_ends_the_child() {
-    Child::new().run_noisily(|| unsafe {
+    Simulator::new().run_noisily(|| unsafe {
         enter(0);
         let mut status = 0;
         match libc::fork() {
@@ -172,9 +172,9 @@ trait Noisy {
     fn run_noisily(self, body: impl FnOnce());
 }
 
-impl Noisy for Child {
+impl Noisy for Simulator {
     fn run_noisily(self, body: impl FnOnce()) {
-        let output = self.output(body).unwrap();
+        let output = self.child().output(body).unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() && errors.contains("cuda-sim: misuse"), "{errors}");
     }
