@@ -7,13 +7,17 @@ use polydev::Config;
 use polydev_conformance::Kit;
 use serde::Serialize;
 
-use crate::report::{self, printable};
+use crate::output::{self, printable};
+use crate::report::PROGRESS;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Check only the operators whose names match one of these patterns, or `none`
     #[arg(long, value_name = "PATTERNS", value_delimiter = ',', default_value = "*")]
     operators: Vec<String>,
+    /// Leave out the checks of memory, queues and kernels
+    #[arg(long)]
+    only_operators: bool,
 }
 
 #[derive(Serialize)]
@@ -34,12 +38,16 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
         .timeout(config.options.timeout)
         .cache_dir(config.options.cache_dir.clone())
         .operator_choice(config.options.operators)
-        .operators(&args.operators);
+        .operators(&args.operators)
+        .only_operators(args.only_operators);
     let progress = ProgressBar::new_spinner();
-    let results = kit.run_with(|outcome| progress.set_message(outcome.group.clone()));
+    let results = kit.run_with(|outcome| {
+        log::info!(target: PROGRESS, "{outcome}");
+        progress.set_message(outcome.group.clone());
+    });
     progress.finish_and_clear();
     let (failed, report) = (results.failed, Report { device, name, results });
-    let printed = report::print(&report, json);
+    let printed = output::print(&report, json);
     anyhow::ensure!(failed == 0, "{} failed {failed} of its checks", report.device);
     printed
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use polydev::{Capability, Config, ListedDevice, Survey};
 use serde::Serialize;
 
-use crate::report::{self, printable, size, table};
+use crate::output::{self, printable, size, table};
 
 #[derive(Serialize)]
 struct Report(Survey);
@@ -19,7 +19,7 @@ pub(crate) fn run(config: &Config, only_named: bool, json: bool) -> anyhow::Resu
     } else if only_named && survey.devices.is_empty() {
         config.open()?;
     }
-    report::print(&Report(survey), json)
+    output::print(&Report(survey), json)
 }
 
 fn summary(device: &ListedDevice) -> Vec<String> {
@@ -54,7 +54,18 @@ impl fmt::Display for Report {
             };
             rows.push(row(capability.name(), &|device| mark(device).into()));
         }
+        rows.push(row("runs WGSL", &|it| it.info.why_no_wgsl().map_or("yes", |_| "-").into()));
         write!(f, "{}", table(&rows, usize::MAX))?;
+
+        let missing = |it: &ListedDevice| Some((it.id.clone(), it.info.missing_compiler.clone()?));
+        let missing: Vec<_> = devices.iter().filter_map(missing).collect();
+        if !missing.is_empty() {
+            writeln!(f, "\nMissing, so that kernels and operators would run on the CPU:")?;
+        }
+        for alike in missing.chunk_by(|a, b| a.1 == b.1) {
+            let ids: Vec<_> = alike.iter().map(|(id, _)| id.as_str()).collect();
+            writeln!(f, "  {}: {}", ids.join(", "), printable(&alike[0].1))?;
+        }
 
         if !unavailable.is_empty() {
             writeln!(f, "\nUnavailable:")?;

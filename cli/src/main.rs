@@ -7,6 +7,7 @@ mod bench;
 mod check;
 mod demo;
 mod devices;
+mod output;
 mod plan;
 mod replay;
 mod report;
@@ -23,8 +24,9 @@ use polydev::Config;
 #[derive(Parser)]
 #[command(name = "polydev", version)]
 struct Cli {
-    /// The device: auto, a backend (cuda), a device (opencl:1), a part of a name, a stable id, or a
-    /// list of these to try in order [default: from POLYDEV_DEVICE or polydev.toml, else auto]
+    /// The device: auto, auto:kernels, a backend (cuda), a device (opencl:1), a part of a name, a stable id, or a
+    /// list of these to try in order [default: from POLYDEV_DEVICE or polydev.toml, else auto; for
+    /// the demo, auto:kernels]
     #[arg(long, global = true, value_name = "SPEC")]
     device: Option<String>,
     /// Print one JSON object
@@ -47,6 +49,8 @@ enum Command {
     Bench(bench::Args),
     /// Find the fastest kernels for the operators on the device, and store that for later processes
     Tune(tune::Args),
+    /// Check and time every kind of device on this machine, and write one file to send us
+    Report(report::Args),
     /// Run a workload's allocations through the pool, and check that no two buffers overlap
     Replay(replay::Args),
     /// Pack buffers with known lifetimes into one arena
@@ -65,6 +69,7 @@ impl Cli {
             Command::Check(args) => check::run(args, &self.config()?, self.json),
             Command::Bench(args) => bench::run(args, &self.config()?, self.json),
             Command::Tune(args) => tune::run(args, &self.config()?, self.json),
+            Command::Report(args) => report::run(args, self.device.as_deref(), self.json),
             Command::Replay(args) => replay::run(args, &self.config()?, self.json),
             Command::Plan(args) => plan::run(args, self.json),
         }
@@ -86,7 +91,9 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("polydev=warn"))
         .format(|out, record| {
-            writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), record.args())
+            let is_progress = record.target() == report::PROGRESS;
+            let label = if is_progress { report::PROGRESS } else { record.level().as_str() };
+            writeln!(out, "{}: {}", label.to_lowercase(), record.args())
         })
         .init();
     let is_closed_pipe = |error: &anyhow::Error| {

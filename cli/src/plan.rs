@@ -15,7 +15,7 @@ use polydev::planner::{Options, Plan, svg};
 use serde::Serialize;
 
 use self::output::{Output, is_dash, is_same_file};
-use crate::report;
+use crate::output::{print, size};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -82,7 +82,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     if args.outputs().any(is_dash) {
         return Ok(write!(io::stderr(), "{report}")?);
     }
-    report::print(&report, json)
+    print(&report, json)
 }
 
 impl Args {
@@ -151,8 +151,8 @@ impl fmt::Display for Report<'_> {
         let Self { height, lower_bound, .. } = *self;
         writeln!(f, "buffers      {}", self.buffers)?;
         writeln!(f, "arenas       {}", self.arenas.len())?;
-        writeln!(f, "height       {height} bytes ({})", report::size(height))?;
-        writeln!(f, "lower bound  {lower_bound} bytes ({})", report::size(lower_bound))?;
+        writeln!(f, "height       {height} bytes ({})", size(height))?;
+        writeln!(f, "lower bound  {lower_bound} bytes ({})", size(lower_bound))?;
         if self.optimal {
             return writeln!(f, "optimal      yes, proved");
         }

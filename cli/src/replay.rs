@@ -13,7 +13,7 @@ use polydev::planner::csv::Table;
 use polydev::{Config, Context, DeviceBuffer};
 use serde::Serialize;
 
-use crate::report::{self, printable, size};
+use crate::output::{self, printable, size};
 
 /// The most bytes that are read back at once.
 const WINDOW: usize = 8 << 20;
@@ -56,7 +56,7 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     for warning in table.warnings() {
         log::warn!("{}: {warning}", file.display());
     }
-    report::print(&replay(&config.open()?, table.problem().buffers(), args.repeat)?, json)
+    output::print(&replay(&config.open()?, table.problem().buffers(), args.repeat)?, json)
 }
 
 fn replay(context: &Context, buffers: &[Buffer], repeats: u32) -> anyhow::Result<Report> {

@@ -11,7 +11,8 @@ use polydev::{Config, Context, DeviceKind, Language, OperatorChoice};
 use serde::Serialize;
 
 use crate::bench::race::{Effort, runner};
-use crate::report::{self, printable, table};
+use crate::output::{self, printable, table};
+use crate::report::PROGRESS;
 use crate::workloads::{self, Case};
 
 /// A variant replaces the default only if it is this many times as fast, so that noise decides nothing.
@@ -80,12 +81,13 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> Result<()> {
         };
         // An interrupted run keeps what it has found.
         tuning.save(&context, &file).with_context(|| format!("cannot write {}", file.display()))?;
+        log::info!(target: PROGRESS, "{}", outcome.cells().join("  "));
         outcomes.push(outcome);
         progress.inc(1);
     }
     progress.finish_and_clear();
     let (device, name) = (context.info().id(), context.info().name.clone());
-    report::print(&Report { device, name, file, kinds: outcomes }, json)
+    output::print(&Report { device, name, file, kinds: outcomes }, json)
 }
 
 /// The variant that is fastest over all of `cases`, by the geometric mean.
@@ -126,16 +128,17 @@ fn race(context: &Context, kind: &'static str, cases: &[&Case]) -> Result<Outcom
     Ok(Outcome { kind, winner: best.and_then(|it| it.0), gain: best.map_or(1.0, |it| it.2.exp()) })
 }
 
+impl Outcome {
+    fn cells(&self) -> Vec<String> {
+        let winner = self.winner.map_or("the default".into(), |it| it.to_string());
+        vec![self.kind.into(), winner, format!("{:.2}", self.gain)]
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = vec![["CALLS", "FASTEST", "GAIN"].map(String::from).to_vec()];
-        rows.extend(self.kinds.iter().map(|Outcome { kind, winner, gain }| {
-            vec![
-                kind.to_string(),
-                winner.map_or("the default".into(), |it| it.to_string()),
-                format!("{gain:.2}"),
-            ]
-        }));
+        rows.extend(self.kinds.iter().map(Outcome::cells));
         writeln!(f, "{} ({})\n\n{}", self.device, printable(&self.name), table(&rows, 2))?;
         writeln!(
             f,

@@ -119,10 +119,14 @@ impl Case {
         )?)
     }
 
+    pub(crate) fn queue(&self, ops: &Operators, operands: &[Operand<'_>]) -> Result<()> {
+        let (inputs, outputs) = operands.split_at(operands.len() - 1);
+        Ok(ops.run(self.operator(), inputs.iter().copied(), outputs.iter().copied())?)
+    }
+
     /// Runs it once, and waits.
     pub(crate) fn run(&self, ops: &Operators, operands: &[Operand<'_>]) -> Result<()> {
-        let (inputs, outputs) = operands.split_at(operands.len() - 1);
-        ops.run(self.operator(), inputs.iter().copied(), outputs.iter().copied())?;
+        self.queue(ops, operands)?;
         Ok(ops.context().synchronize()?)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use polydev::{Context, Kernel, Language, SyncedMemory};
 
 use super::baseline::kernel::{self, AMOUNT, BYTES, LEN};
-use super::baseline::{Baseline, Launcher, Named, fastest};
+use super::baseline::{Baseline, Launcher, Named, fastest, working};
 use super::race::{Effort, runner};
 use super::rows::Row;
 
@@ -64,14 +64,15 @@ pub(super) fn rows(
         let ours = Polydev(kernel.clone(), SyncedMemory::new(context, LEN)?, context.clone());
         launchers.push((format!("polydev's {name}"), Box::new(ours)));
     }
-    launchers.extend(baseline.launchers()?);
+    launchers.extend(working(baseline.launchers(), |it| it.launch(1))?);
     if launchers.len() == kernels.len() {
         launchers.push(("a function call".into(), Box::new(Call(vec![0; LEN]))));
     }
 
     // A round is long, and a driver's threads make it noisy.
     let effort = Effort { total: 4 * effort.total, ..effort };
-    let mut sums = vec![0u32; launchers.len()];
+    let sums = launchers.iter_mut().map(|(_, launcher)| Ok(launcher.read()?[0]));
+    let mut sums = sums.collect::<Result<Vec<_>>>()?;
     let runners = launchers.iter_mut().zip(&mut sums).map(|((_, launcher), sum)| {
         runner(move || {
             *sum = sum.wrapping_add(AMOUNT * batch as u32);

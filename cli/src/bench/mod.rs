@@ -1,7 +1,7 @@
 //! `polydev bench`: times polydev beside the best hand-written use of the same driver.
 //!
-//! `transfers`, `launches`, `operators`, `overheads` and `scaling` each make some rows. `baseline` has the driver
-//! code, and `race` does the timing.
+//! `transfers`, `launches`, `operators`, `throughput`, `overheads` and `scaling` each make some rows.
+//! `baseline` has the driver code, and `race` does the timing.
 
 mod baseline;
 mod launches;
@@ -10,24 +10,25 @@ mod overheads;
 pub(crate) mod race;
 mod rows;
 mod scaling;
+mod throughput;
 mod transfers;
 
 use std::time::Duration;
 
 use anyhow::Context as _;
 use indicatif::ProgressBar;
-use polydev::{Capability, Config};
+use polydev::{Capability, Config, OperatorChoice};
 
 use self::race::Effort;
-use self::rows::Report;
-use crate::{report, workloads};
+use self::rows::{Report, Row};
+use crate::{output, workloads};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Leave out the largest sizes and time each row once: this checks the data, but not the speed
     #[arg(long)]
     quick: bool,
-    /// Run only these groups of rows. The operators run only if they are named
+    /// Run only these groups of rows. The last two run only if they are named
     #[arg(long, value_name = "GROUP", value_delimiter = ',')]
     only: Vec<Group>,
     /// Run only the operators' rows that have this text in their names
@@ -37,10 +38,16 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Group {
+    /// Uploads and downloads
     Transfers,
+    /// Queued launches of a tiny kernel
     Launches,
+    /// polydev's own bookkeeping
     Overheads,
+    /// Each operator, waited for, beside a copy of as many bytes
     Operators,
+    /// Each portable operator, queued, beside the vendor's library and the memory's bandwidth
+    Throughput,
 }
 
 pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()> {
@@ -58,44 +65,59 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     copying.options.disable.set(Capability::UnifiedMemory, true);
     let selection = copying.select()?;
     let (context, info) = (&selection.context, selection.context.info());
-    let baseline = baseline::open(&selection).context("cannot open the device for the baseline")?;
+    let own = config.clone().with_device(&info.id());
+    let mut cases = workloads::cases();
+    cases.retain(|case| case.name.contains(&args.rows));
+    let has_small = operators::SMALL.contains(&args.rows) && args.only.contains(&Group::Operators);
+    anyhow::ensure!(has_small || !cases.is_empty(), "no row has `{}` in its name", args.rows);
 
-    let (progress, mut rows) = (ProgressBar::new_spinner(), Vec::new());
+    let (progress, mut report) = (ProgressBar::new_spinner(), Report::new(info));
+    let mut part = |name: &str, rows: &dyn Fn() -> anyhow::Result<Vec<Row>>| {
+        progress.set_message(name.to_owned());
+        report.add(name, rows());
+    };
+    let baseline = || baseline::open(&selection).context(baseline::Failed);
     if wants(Group::Transfers) {
-        let unified = config.clone().with_device(&info.id()).open()?;
+        let unified = own.open()?;
         let unified = Some(&unified).filter(|it| it.capabilities().has(Capability::UnifiedMemory));
         for &bytes in sizes.iter().filter(|&&bytes| bytes <= info.limits.max_buffer_bytes) {
-            let what = format!("transfers of {}", report::size(bytes as u64));
-            progress.set_message(what.clone());
-            rows.extend(
-                transfers::rows(context, unified, &*baseline, bytes, effort).context(what)?,
-            );
-            context.trim()?;
+            part(&format!("transfers of {}", output::size(bytes as u64)), &|| {
+                let rows = transfers::rows(context, unified, &*baseline()?, bytes, effort)?;
+                Ok(context.trim().map(|()| rows)?)
+            });
         }
     }
     if wants(Group::Launches) {
-        progress.set_message("launches");
-        rows.extend(launches::rows(context, &*baseline, population, effort).context("launches")?);
+        part("launches", &|| launches::rows(context, &*baseline()?, population, effort));
     }
     if wants(Group::Overheads) {
-        progress.set_message("overheads");
         let config = copying.with_device(&info.id());
-        let second = config.open()?;
-        rows.extend(overheads::rows(context, &second, population, effort).context("overheads")?);
-        rows.extend(scaling::rows(&config, population, effort).context("overheads")?);
+        part("overheads", &|| overheads::rows(context, &config.open()?, population, effort));
+        part("scaling", &|| scaling::rows(&config, population, effort));
     }
     if args.only.contains(&Group::Operators) {
-        let context = config.clone().with_device(&info.id()).open()?;
-        let before = rows.len();
-        for case in workloads::cases().iter().filter(|case| case.name.contains(&args.rows)) {
-            progress.set_message(case.name);
-            rows.push(operators::row(case, &context, effort).context(case.name)?);
+        let context = own.open()?;
+        for case in &cases {
+            part(case.name, &|| Ok(vec![operators::row(case, &context, effort)?]));
         }
-        if operators::SMALL.contains(&args.rows) {
-            rows.push(operators::small(&context, population, effort).context(operators::SMALL)?);
+        if has_small {
+            part(operators::SMALL, &|| Ok(vec![operators::small(&context, population, effort)?]));
         }
-        anyhow::ensure!(rows.len() > before, "no row has `{}` in its name", args.rows);
+    }
+    if args.only.contains(&Group::Throughput) {
+        let with = |operators| {
+            let mut config = own.clone();
+            config.options.operators = operators;
+            config.open()
+        };
+        let contexts = [with(OperatorChoice::Portable)?, with(OperatorChoice::Vendor)?];
+        let bandwidth = throughput::bandwidth(&contexts[0], effort).context("the bandwidth")?;
+        for case in &cases {
+            part(case.name, &|| Ok(vec![throughput::row(case, &contexts, bandwidth, effort)?]));
+        }
+        report.bandwidth = Some(bandwidth);
     }
     progress.finish_and_clear();
-    report::print(&Report::new(info, rows), json)
+    let printed = output::print(&report, json);
+    report.verdict().and(printed)
 }

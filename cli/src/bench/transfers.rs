@@ -5,7 +5,7 @@ use std::hint::black_box;
 use anyhow::{Result, ensure};
 use polydev::{Context, DeviceBuffer, Stream, SyncedMemory};
 
-use super::baseline::{Baseline, Copier, Named, fastest};
+use super::baseline::{Baseline, Copier, Named, fastest, working};
 use super::race::{Effort, runner};
 use super::rows::Row;
 
@@ -72,7 +72,8 @@ pub(super) fn rows(
         ("synced memory".into(), Box::new(Synced::new(context, bytes)?)),
         ("a device buffer".into(), Box::new(sliced)),
     ];
-    copiers.extend(baseline.copiers(bytes)?);
+    copiers
+        .extend(working(baseline.copiers(bytes), |it| it.upload().and_then(|()| it.download()))?);
 
     for (_, copier) in &mut copiers {
         copier.with_host(&mut |host| host.copy_from_slice(&data))?;

@@ -15,7 +15,7 @@ use polydev::{Arena, Config, Context, Kernel, SyncedMemory};
 use self::outcome::{Outcome, Row};
 use self::summary::Totals;
 use self::tensors::{Model, Tensor};
-use crate::report::{self, printable};
+use crate::output::{self, printable};
 
 const LARGEST_PIECE: usize = 256 << 20;
 
@@ -34,7 +34,7 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
         }
         None => Model::generated(),
     };
-    let selection = config.select()?;
+    let selection = config.clone().with_default_device("auto:kernels").select()?;
     let bytes = model.tensors.iter().map(|tensor| tensor.bytes as u64).sum();
     // It draws only on a terminal.
     let style = ProgressStyle::with_template("{bar:30} {bytes}/{total_bytes} {wide_msg}")?;
@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     });
     let rows = rows.collect::<anyhow::Result<_>>();
     progress.finish_and_clear();
-    report::print(&Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed())?, json)
+    output::print(&Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed())?, json)
 }
 
 struct Job<'a> {

@@ -7,7 +7,7 @@ use polydev::{Comparison, Degradation, KernelTotals, Selection, Stats};
 use serde::Serialize;
 
 use super::tensors::{Format, Skipped};
-use crate::report::{printable, size, table};
+use crate::output::{printable, size, table};
 
 /// JSON has no NaN or infinity, so such a figure is `null` there.
 #[derive(Serialize)]

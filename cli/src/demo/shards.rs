@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
-use crate::report::printable;
+use crate::output::printable;
 
 const INDEX: &str = ".safetensors.index.json";
 

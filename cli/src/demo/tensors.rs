@@ -10,7 +10,7 @@ use safetensors::tensor::{Dtype, Metadata};
 use serde::Serialize;
 
 use super::shards::{self, Shard};
-use crate::report::printable;
+use crate::output::printable;
 
 /// The format's own limit.
 const LARGEST_HEADER: u64 = 100_000_000;

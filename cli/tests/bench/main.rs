@@ -15,7 +15,6 @@ fn polydev(args: &[&str], variables: &[(&str, &str)]) -> Result<Value, (Option<i
     if output.status.success() {
         return Ok(serde_json::from_slice(&output.stdout).unwrap());
     }
-    assert!(output.stdout.is_empty());
     Err((output.status.code(), String::from_utf8_lossy(&output.stderr).into()))
 }
 

@@ -8,7 +8,6 @@ use anyhow::Result;
 use cudarc::driver::result::{self, module};
 use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUmodule};
 use cudarc::driver::{CudaContext, CudaStream};
-use cudarc::nvrtc;
 
 use super::kernel::{self, AMOUNT, BYTES, LEN};
 use super::raw::Raw;
@@ -35,16 +34,12 @@ impl Baseline for Cuda {
     }
 
     fn launchers(&self) -> Result<Vec<Named<dyn Launcher + '_>>> {
-        // cudarc looks for NVRTC under fewer names than the backend does.
-        // SAFETY: this only tries to load the library.
-        if !unsafe { nvrtc::sys::is_culib_present() } {
-            return self.raw.launchers();
-        }
+        // A driver that is older than NVRTC loads its cubins, and not its PTX.
+        let Some(image) = self.raw.binary()? else { return Ok(Vec::new()) };
         let mut pair = Pair::new(&self.stream, BYTES)?;
         pair.upload()?;
-        let ptx = CString::new(nvrtc::compile_ptx(kernel::CUDA_C)?.to_src())?;
-        // SAFETY: the image is PTX that ends in NUL.
-        let module = Module(unsafe { module::load_data(ptx.as_ptr().cast()) }?);
+        // SAFETY: the image is NVRTC's.
+        let module = Module(unsafe { module::load_data(image.as_ptr().cast()) }?);
         // SAFETY: the module is loaded.
         let function = unsafe { module::get_function(module.0, CString::new(kernel::NAME)?) }?;
         Ok(vec![("cudarc".into(), Box::new(Launches { pair, function, _module: module }))])

@@ -9,8 +9,18 @@ mod opencl;
 mod raw;
 mod wgpu;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use polydev::Selection;
+
+/// The context of an error of the hand-written code, which says nothing about polydev.
+#[derive(Debug)]
+pub(super) struct Failed;
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the baseline failed")
+    }
+}
 
 /// One way to do something, and its name in the results.
 pub(super) type Named<T> = (String, Box<T>);
@@ -46,6 +56,22 @@ pub(super) fn open(selection: &Selection) -> Result<Box<dyn Baseline>> {
         "wgpu" => Box::new(wgpu::Wgpu::open(&selection.context)?),
         _ => Box::new(raw()?),
     })
+}
+
+/// The ways that work at their first use. It is an error if there were some, and none does.
+pub(super) fn working<T: ?Sized>(
+    ways: Result<Vec<Named<T>>>,
+    mut first_use: impl FnMut(&mut T) -> Result<()>,
+) -> Result<Vec<Named<T>>> {
+    let (mut ways, mut failure) = (ways.context(Failed)?, Ok(()));
+    ways.retain_mut(|(name, way)| {
+        let tried = first_use(way).with_context(|| name.clone());
+        tried
+            .inspect_err(|it| log::warn!("{Failed}: {it:#}"))
+            .map_err(|it| failure = Err(it))
+            .is_ok()
+    });
+    if ways.is_empty() { failure.context(Failed).and(Ok(ways)) } else { Ok(ways) }
 }
 
 /// The name and the seconds of the fastest of `ways`.

@@ -28,6 +28,23 @@ impl Raw {
         Ok(Self { device: selection.open_raw()?, info, timeout })
     }
 
+    /// [`kernel`] as the backend compiles it, if it can.
+    pub(super) fn binary(&self) -> Result<Option<Vec<u8>>> {
+        Ok(self.compile()?.map(|program| self.device.save_binary(&program)).transpose()?)
+    }
+
+    fn compile(&self) -> Result<Option<Handle>> {
+        let sources = [
+            (Language::CUDA_C, kernel::CUDA_C),
+            (Language::OPENCL_C, kernel::OPENCL_C),
+            (Language::WGSL, kernel::WGSL),
+        ];
+        let source = sources.iter().find(|(language, _)| self.info.languages.contains(language));
+        let source = source.filter(|_| self.info.capabilities.has(Capability::Kernels));
+        let code = source.map(|(language, text)| Code::new(language, text, kernel::NAME));
+        Ok(code.map(|code| self.device.compile(&code)).transpose()?)
+    }
+
     fn pair(&self, bytes: usize, pinned: bool) -> Result<Pair<'_>> {
         let host = match pinned.then(|| self.device.allocate_pinned(bytes)?.holding(bytes)) {
             Some(Ok(allocation)) => {
@@ -49,18 +66,7 @@ impl Baseline for Raw {
     }
 
     fn launchers(&self) -> Result<Vec<Named<dyn Launcher + '_>>> {
-        let sources = [
-            (Language::CUDA_C, kernel::CUDA_C),
-            (Language::OPENCL_C, kernel::OPENCL_C),
-            (Language::WGSL, kernel::WGSL),
-        ];
-        let source = sources.iter().find(|(language, _)| self.info.languages.contains(language));
-        let (Some((language, text)), true) =
-            (source, self.info.capabilities.has(Capability::Kernels))
-        else {
-            return Ok(Vec::new());
-        };
-        let program = self.device.compile(&Code::new(language, text, kernel::NAME))?;
+        let Some(program) = self.compile()? else { return Ok(Vec::new()) };
         let mut pair = self.pair(BYTES, false)?;
         pair.upload()?;
         Ok(vec![(NAME.into(), Box::new(Launches { pair, program }))])

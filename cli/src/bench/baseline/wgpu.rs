@@ -6,7 +6,7 @@ use polydev::wgpu::wgpu::{self, Buffer, BufferUsages, MapMode, PollType, Submiss
 
 use super::kernel::{self, AMOUNT, BYTES, LEN};
 use super::{Baseline, Copier, Launcher, Named};
-use crate::report::size;
+use crate::output::size;
 
 /// The sizes of staging buffer that are tried.
 const SLOT_SIZES: [usize; 3] = [256 << 10, 1 << 20, 4 << 20];
