@@ -6,6 +6,8 @@ use polydev_conformance::{Kit, Report};
 
 use crate::rig::{check, runners};
 
+const SAMPLE: &[&str] = &["softmax", "norm", "rotary", "gather"];
+
 #[track_caller]
 fn assert_ran(report: Option<Report>, vendor: &str, types: &[&str]) {
     let Some(report) = report else { return };
@@ -55,6 +57,18 @@ fn all_on_the_host() {
 #[test]
 fn all_on_wgpu() {
     check("wgpu", &["*"], |kit| kit);
+}
+
+#[test]
+#[ignore = "a short run for tests/drivers/test"]
+fn a_sample_on_opencl() {
+    check("opencl", SAMPLE, |kit| kit.variant(&[Element::F32], |_| {}));
+}
+
+#[test]
+#[ignore = "a short run for tests/drivers/test"]
+fn a_sample_on_wgpu() {
+    check("wgpu", SAMPLE, |kit| kit.variant(&[Element::F32], |_| {}));
 }
 
 #[test]
