@@ -40,7 +40,7 @@ struct Cli {
 enum Command {
     /// List devices and their capabilities, and why each missing backend is missing
     Devices,
-    /// Send a model's tensors through a kernel on the device, and check the results
+    /// Pick a device, check a kernel on some tensors or a model's, and time a few operators
     Demo(demo::Args),
     /// Check that the device keeps the backend contract and has the capabilities that it reports,
     /// and that each operator gives the reference's results

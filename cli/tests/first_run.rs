@@ -7,6 +7,8 @@ use std::process::Command;
 use polydev_cuda_sim::Simulator;
 use serde_json::Value;
 
+const MODEL: &str = "../tests/operators/tiny_llama";
+
 /// Whether it succeeded, and its standard output.
 fn polydev(args: &[&str]) -> (bool, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_polydev")).args(args).output().unwrap();
@@ -30,15 +32,15 @@ fn without_nvrtc_each_command_says_how_to_install_it() {
             return eprintln!("SKIPPED: this machine has an NVRTC of its own");
         }
         let check = ["check", "--operators", "none"];
-        for args in [&["devices"][..], &["demo"], &["demo", "--device", "cuda"], &check] {
+        for args in [&["devices"][..], &["demo"], &["demo", MODEL, "--device", "cuda"], &check] {
             let (succeeded, text) = polydev(args);
             assert!(
                 succeeded && text.contains("pip install nvidia-cuda-nvrtc"),
                 "{args:?}: {text}"
             );
         }
-        assert_ne!(json(&["demo"])["device"], "cuda:0");
-        assert_eq!(json(&["demo", "--device", "auto"])["device"], "cuda:0");
+        assert_ne!(json(&["demo", MODEL])["device"], "cuda:0");
+        assert_eq!(json(&["demo", MODEL, "--device", "auto"])["device"], "cuda:0");
     });
 }
 

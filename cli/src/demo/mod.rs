@@ -1,5 +1,7 @@
 //! `polydev demo`: sends a model's tensors through synced memory and a kernel, and checks the result.
+//! With no model, it makes up tensors, and times some operators too.
 
+mod operators;
 mod outcome;
 mod shards;
 mod summary;
@@ -10,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Context as _, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use polydev::{Arena, Config, Context, Kernel, SyncedMemory};
+use polydev::{Arena, Config, Context, Kernel, OnUnsupported, SyncedMemory};
 
 use self::outcome::{Outcome, Row};
 use self::summary::Totals;
@@ -34,7 +36,12 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
         }
         None => Model::generated(),
     };
-    let selection = config.clone().with_default_device("auto:kernels").select()?;
+    let mut config = config.clone().with_default_device("auto:kernels");
+    // A first look should not open with a warning. The outcome lists each slower way that was taken.
+    if args.file.is_none() && config.options.on_unsupported == OnUnsupported::Warn {
+        config.options.on_unsupported = OnUnsupported::Allow;
+    }
+    let selection = config.select()?;
     let bytes = model.tensors.iter().map(|tensor| tensor.bytes as u64).sum();
     // It draws only on a terminal.
     let style = ProgressStyle::with_template("{bar:30} {bytes}/{total_bytes} {wide_msg}")?;
@@ -47,7 +54,14 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     });
     let rows = rows.collect::<anyhow::Result<_>>();
     progress.finish_and_clear();
-    output::print(&Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed())?, json)
+    let mut outcome = Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed())?;
+    if args.file.is_none() {
+        let progress = ProgressBar::new_spinner();
+        let timings = operators::time(&selection.context, |title| progress.set_message(title));
+        progress.finish_and_clear();
+        outcome.operators = timings?;
+    }
+    output::print(&outcome, json)
 }
 
 struct Job<'a> {

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use polydev::{Comparison, Degradation, KernelTotals, Selection, Stats};
+use polydev::{Capability, Comparison, Degradation, KernelTotals, Selection, Stats};
 use serde::Serialize;
 
+use super::operators::Timing;
 use super::tensors::{Format, Skipped};
 use crate::output::{printable, size, table};
 
@@ -34,6 +35,9 @@ pub(super) struct Outcome {
     degradations: Vec<Degradation>,
     comparisons: Vec<Comparison>,
     kernels: Vec<KernelTotals>,
+    lacks: Vec<Capability>,
+    missing_compiler: Option<String>,
+    pub(super) operators: Vec<Timing>,
 }
 
 impl Outcome {
@@ -58,6 +62,13 @@ impl Outcome {
             degradations: context.degradations(),
             comparisons: context.comparisons(),
             kernels: context.kernel_totals()?,
+            lacks: Capability::ALL
+                .iter()
+                .copied()
+                .filter(|&it| !context.capabilities().has(it))
+                .collect(),
+            missing_compiler: context.info().missing_compiler.clone(),
+            operators: Vec::new(),
         })
     }
 }
@@ -67,8 +78,20 @@ fn figure(value: f64) -> String {
     if plain { format!("{value:.6}") } else { format!("{value:.4e}") }
 }
 
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Outcome {
+    fn write_device(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { device, device_name, reason, passed_over, missing_compiler, .. } = self;
+        writeln!(f, "Device:   {device} ({}), since {reason}", printable(device_name))?;
+        passed_over
+            .iter()
+            .try_for_each(|why| writeln!(f, "          passed over {}", printable(why)))?;
+        missing_compiler.iter().try_for_each(|why| writeln!(f, "Missing:  {}", printable(why)))?;
+        let lacks = self.lacks.iter().map(|it| format!("{it}; in its place, {}", it.fallback()));
+        let label = |index| if index == 0 { "Lacks:" } else { "" };
+        lacks.enumerate().try_for_each(|(index, line)| writeln!(f, "{:10}{line}", label(index)))
+    }
+
+    fn write_tensors(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows =
             vec![["TENSOR", "TYPE", "ELEMENTS", "MIN", "MAX", "MEAN"].map(String::from).to_vec()];
         for row in &self.tensors {
@@ -83,17 +106,6 @@ impl fmt::Display for Outcome {
         for Skipped { name, reason } in &self.skipped {
             writeln!(f, "Skipped:  {}: {reason}", printable(name))?;
         }
-        writeln!(
-            f,
-            "Device:   {} ({}), since {}",
-            self.device,
-            printable(&self.device_name),
-            self.reason
-        )?;
-        self.passed_over
-            .iter()
-            .try_for_each(|reason| writeln!(f, "          passed over {}", printable(reason)))?;
-
         let (count, bytes, rate) =
             (self.tensors.len(), size(self.bytes), size((self.bytes as f64 / self.seconds) as u64));
         writeln!(
@@ -101,15 +113,30 @@ impl fmt::Display for Outcome {
             "Checked:  {count} tensors match the host: {bytes} in {:.2} s, or {rate}/s",
             self.seconds
         )?;
-        let (up, down) = (size(self.stats.bytes_uploaded), size(self.stats.bytes_downloaded));
-        writeln!(f, "Moved:    {up} up, {down} down")?;
+        match [self.stats.bytes_uploaded, self.stats.bytes_downloaded] {
+            [0, 0] => {
+                writeln!(f, "Copies:   none were needed, since the kernel used the host's memory")?
+            }
+            [up, down] => writeln!(f, "Moved:    {} up, {} down", size(up), size(down))?,
+        }
         self.comparisons.iter().try_for_each(|comparison| writeln!(f, "Compared: {comparison}"))?;
         self.kernels.iter().try_for_each(|totals| writeln!(f, "Profiled: {totals}"))?;
-        if self.degradations.is_empty() {
-            writeln!(f, "Degraded: nothing")?;
-        }
         self.degradations
             .iter()
             .try_for_each(|each| writeln!(f, "Degraded: {each} ({} times)", each.count))
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_device(f)?;
+        writeln!(f)?;
+        self.write_tensors(f)?;
+        if !self.operators.is_empty() {
+            let mut rows = vec![Timing::TITLES.map(String::from).to_vec()];
+            rows.extend(self.operators.iter().map(Timing::cells));
+            write!(f, "\n{}", table(&rows, 2))?;
+        }
+        Ok(())
     }
 }

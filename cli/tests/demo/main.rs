@@ -118,11 +118,19 @@ fn every_backend_gives_the_right_figures_with_and_without_its_capabilities() {
 fn with_no_file_it_generates_tensors_and_says_why_it_chose_the_device() {
     let output = polydev(&["demo", "--device", "no such card, host"], &[]);
     let text = String::from_utf8(output.stdout).unwrap();
-    for part in
-        ["embedding.weight", "Device:   host:0", "passed over no such card", "5 tensors match"]
-    {
+    let parts = ["Device:   host:0", "passed over no such card", "Lacks:    pinned-memory; in its"];
+    for part in parts.into_iter().chain(["5 tensors match", "matrixmultiply", "GFLOP/s", "GELU"]) {
         assert!(text.contains(part), "{text}");
     }
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+}
+
+#[test]
+fn operators_that_do_not_fit_the_memory_limit_are_left_out() {
+    let small = [("POLYDEV_MEMORY_LIMIT", "1MiB")];
+    let output = polydev(&["demo", "--json", "--device", "host"], &small);
+    assert_eq!(report(&output)["operators"], json!([]));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("512 cubed is left out"));
 }
 
 #[test]
@@ -171,9 +179,10 @@ fn a_very_long_name_is_printed_whole_and_widens_no_other_row() {
 fn a_second_process_compiles_nothing() {
     for backend in present().filter(|it| ["cuda", "opencl"].contains(it)) {
         let folder = tempfile::tempdir().unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, safetensors(&[("x", "F32", vec![1.0])])).unwrap();
         let counts = |cache: &str| {
-            let output =
-                polydev(&["demo", "--json", "--device", backend], &[("POLYDEV_CACHE_DIR", cache)]);
+            let output = demo(file.path(), backend, &[("POLYDEV_CACHE_DIR", cache)]);
             ["compilations", "cache_hits"]
                 .map(|field| report(&output)["stats"][field].as_u64().unwrap())
         };
