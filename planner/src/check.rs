@@ -1,14 +1,17 @@
 //! The checker. It works on the caller's own buffers and times, and shares no code with the solver.
 
-use std::collections::BTreeMap;
-
+use crate::problem::Overlap;
 use crate::{Error, Options, Placement, Problem, Result};
 
-/// Two buffers that are live together and share a byte.
-pub(crate) struct Overlap {
-    pub(crate) earlier: usize,
-    pub(crate) later: usize,
-    pub(crate) time: i64,
+impl Problem {
+    /// Verifies placements from any source, and returns their height. Every [`Plan`](crate::Plan) has passed
+    /// this check already.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPlan`] names the first rule of the buffers or of `options` that is broken.
+    pub fn check(&self, placements: &[Placement], options: &Options) -> Result<u64> {
+        Ok(arena_sizes(self, placements, options)?.iter().sum())
+    }
 }
 
 /// Verifies a plan and returns the size of each of its arenas.
@@ -46,7 +49,7 @@ pub(crate) fn arena_sizes(
         };
         return refuse(format!("{:?}, at offset {offset} of arena {arena}, {fault}", buffer.id));
     }
-    if let Some(Overlap { earlier, later, time }) = find_overlap(problem, |i| Some(placements[i])) {
+    if let Some(Overlap { earlier, later, time }) = problem.find_overlap(|i| Some(placements[i])) {
         let (earlier, later) = (&buffers[earlier].id, &buffers[later].id);
         return refuse(format!("{earlier:?} and {later:?} overlap at time {time}"));
     }
@@ -56,29 +59,4 @@ pub(crate) fn arena_sizes(
         return refuse(format!("its height, {height}, is over the capacity, {capacity}"));
     }
     Ok(sizes)
-}
-
-/// The first overlap among the buffers that have a placement. Their ends must not overflow.
-pub(crate) fn find_overlap(
-    problem: &Problem,
-    placement: impl Fn(usize) -> Option<Placement>,
-) -> Option<Overlap> {
-    let mut live = BTreeMap::new();
-    for (time, starts, index) in problem.events(|index| placement(index).is_some()) {
-        let Some(Placement { arena, offset }) = placement(index) else { continue };
-        if !starts {
-            live.remove(&(arena, offset));
-            continue;
-        }
-        let end = offset + problem.buffers()[index].size;
-        // Live buffers are disjoint, so only the last that begins below `end` can reach this one.
-        if let Some((&(its_arena, _), &(its_end, earlier))) = live.range(..(arena, end)).next_back()
-            && its_arena == arena
-            && its_end > offset
-        {
-            return Some(Overlap { earlier, later: index, time });
-        }
-        live.insert((arena, offset), (end, index));
-    }
-    None
 }

@@ -1,6 +1,8 @@
 //! A set of buffers that is known to make sense.
 
-use crate::{Buffer, Error, Options, Placement, Plan, Result, check, solver};
+use std::collections::BTreeMap;
+
+use crate::{Buffer, Error, Placement, Result};
 
 /// The most that sizes, alignments and the highest fixed offset may add up to. It leaves the solver
 /// room to add any two addresses.
@@ -13,7 +15,14 @@ pub struct Problem {
     /// For each buffer, the one that overwrites it in place.
     heirs: Vec<Option<usize>>,
     lower_bound: u64,
-    busiest_moment: i64,
+    pub(crate) busiest_moment: i64,
+}
+
+/// Two buffers that are live together and share a byte.
+pub(crate) struct Overlap {
+    pub(crate) earlier: usize,
+    pub(crate) later: usize,
+    pub(crate) time: i64,
 }
 
 impl Problem {
@@ -37,7 +46,7 @@ impl Problem {
         }
         let fixed = problem.fixed_offsets();
         let fixed = |index: usize| fixed[index].map(|offset| Placement { arena: 0, offset });
-        if let Some(overlap) = check::find_overlap(&problem, fixed) {
+        if let Some(overlap) = problem.find_overlap(fixed) {
             let other = &problem.buffers[overlap.earlier].id;
             let reason = format!("its fixed offset overlaps {other:?} at time {}", overlap.time);
             return Err(problem.invalid(overlap.later, reason));
@@ -54,29 +63,6 @@ impl Problem {
     /// The peak of live bytes. No plan is lower.
     pub fn lower_bound(&self) -> u64 {
         self.lower_bound
-    }
-
-    /// Finds a plan, then improves it until it is optimal, fits the capacity, or time is up.
-    ///
-    /// # Errors
-    /// With a capacity: [`Error::BelowLowerBound`] or [`Error::Impossible`] if no plan can fit, and
-    /// [`Error::NotFound`] if the search could not tell. [`Error::InvalidBuffer`] if a buffer does
-    /// not agree with the largest arena or the alignment in `options`.
-    pub fn plan(&self, options: &Options) -> Result<Plan> {
-        if let Some(capacity) = options.capacity.filter(|&capacity| capacity < self.lower_bound) {
-            let (lower_bound, time) = (self.lower_bound, self.busiest_moment);
-            return Err(Error::BelowLowerBound { capacity, lower_bound, time });
-        }
-        solver::solve(self, options)
-    }
-
-    /// Verifies placements from any source, and returns their height. Every [`Plan`] has passed
-    /// this check already.
-    ///
-    /// # Errors
-    /// [`Error::InvalidPlan`] names the first rule of the buffers or of `options` that is broken.
-    pub fn check(&self, placements: &[Placement], options: &Options) -> Result<u64> {
-        Ok(check::arena_sizes(self, placements, options)?.iter().sum())
     }
 
     /// The buffers that overwrite no other.
@@ -116,6 +102,32 @@ impl Problem {
             self.chain(head).for_each(|index| offsets[index] = offset);
         }
         offsets
+    }
+
+    /// The first overlap among the buffers that have a placement. Their ends must not overflow.
+    pub(crate) fn find_overlap(
+        &self,
+        placement: impl Fn(usize) -> Option<Placement>,
+    ) -> Option<Overlap> {
+        let mut live = BTreeMap::new();
+        for (time, starts, index) in self.events(|index| placement(index).is_some()) {
+            let Some(Placement { arena, offset }) = placement(index) else { continue };
+            if !starts {
+                live.remove(&(arena, offset));
+                continue;
+            }
+            let end = offset + self.buffers()[index].size;
+            // Live buffers are disjoint, so only the last that begins below `end` can reach this one.
+            if let Some((&(its_arena, _), &(its_end, earlier))) =
+                live.range(..(arena, end)).next_back()
+                && its_arena == arena
+                && its_end > offset
+            {
+                return Some(Overlap { earlier, later: index, time });
+            }
+            live.insert((arena, offset), (end, index));
+        }
+        None
     }
 
     fn peak(&self) -> (u64, i64) {

@@ -5,6 +5,7 @@ use naga::{BinaryOperator, Literal, MathFunction, Scalar, SubgroupOperation};
 
 pub use crate::analysis::may_return;
 use crate::analysis::{stack, support};
+pub use crate::grid::parts;
 pub use crate::library::{Encoding, Packing};
 pub use crate::threads::{on_large_stack, together};
 use crate::{Dialect, Error, Shader};

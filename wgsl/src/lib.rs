@@ -25,6 +25,7 @@ mod analysis;
 mod binding;
 mod error;
 mod extensions;
+mod grid;
 #[doc(hidden)]
 pub mod internals;
 mod library;

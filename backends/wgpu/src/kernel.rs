@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use crate::batch::{Command, Dispatch};
 use crate::bind_groups::{BindGroups, Key};
-use crate::copy::pieces;
 use crate::driver::{Driver, invalid};
 use crate::memory::Memory;
 use crate::program::{Input, Pipeline, Program};
@@ -40,7 +39,7 @@ pub(crate) fn launch(
     }
 
     let pipeline = program.in_parts(&queue.driver)?;
-    for (first, workgroups) in parts(total, most) {
+    for [first, workgroups] in polydev_wgsl::internals::parts(total, [most; 3]) {
         let first_invocation = [0, 1, 2].map(|axis| first[axis].wrapping_mul(size[axis]));
         let origin: Origin = [first, first_invocation, total].map(|[x, y, z]| [x, y, z, 0]);
         let origin: Vec<_> = origin.as_flattened().iter().flat_map(|n| n.to_le_bytes()).collect();
@@ -50,16 +49,6 @@ pub(crate) fn launch(
             .map_err(|error| if first == [0; 3] { error } else { queue.driver.lose(error) })?;
     }
     Ok(())
-}
-
-/// Cuts a grid into boxes of at most `most` a side, and gives the corner and size of each.
-fn parts(total: [u32; 3], most: u32) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
-    let along = move |axis: usize| {
-        pieces(total[axis] as usize, most.max(1) as usize).map(|(at, n)| (at as u32, n as u32))
-    };
-    along(2).flat_map(move |z| {
-        along(1).flat_map(move |y| along(0).map(move |x| ([x.0, y.0, z.0], [x.1, y.1, z.1])))
-    })
 }
 
 fn dispatch(

@@ -1,5 +1,6 @@
 //! Running a kernel on the device: binding its arguments, and splitting its grid.
 
+use polydev_wgsl::internals::parts;
 use polydev_wgsl::{Binding, BindingKind};
 use smallvec::SmallVec;
 
@@ -138,21 +139,16 @@ fn launch_translated(
         bound.span().filter(|_| has_lengths).map(|span| (span.bytes as u64).to_ne_bytes())
     };
     let lengths: SmallVec<[_; 8]> = bound.iter().map(length).collect();
-    let total = [0, 1, 2].map(|axis| call.grid[axis].div_ceil(workgroup[axis] as usize));
-    let most = call.context.info().limits.max_workgroups.map(|most| most.max(1) as usize);
-    let starts = |axis: usize| (0..total[axis]).step_by(most[axis]);
-    for first in
-        starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])))
-    {
-        let place = [first, total].map(|[x, y, z]| [x as u32, y as u32, z as u32, 0]);
+    let total = [0, 1, 2].map(|axis| call.grid[axis].div_ceil(workgroup[axis] as usize) as u32);
+    for [first, count] in parts(total, call.context.info().limits.max_workgroups) {
+        let place = [first, total].map(|[x, y, z]| [x, y, z, 0]);
         let mut args = SmallVec::<[_; 16]>::new();
         for (bound, length) in bound.iter().zip(&lengths) {
             args.push(bound.arg());
             args.extend(length.as_ref().map(|length| Arg::Value(length)));
         }
         args.push(Arg::Value(bytemuck::bytes_of(&place)));
-        let grid = [0, 1, 2]
-            .map(|axis| most[axis].min(total[axis] - first[axis]) * workgroup[axis] as usize);
+        let grid = [0, 1, 2].map(|axis| count[axis] as usize * workgroup[axis] as usize);
         launch(&call.lane, &Launch::new(program, &args, grid, Some(workgroup)))?;
     }
     Ok(())

@@ -52,24 +52,23 @@ impl Version {
         let Self::Compiled { convention, workgroup, .. } = self else { return None };
         let limits = &call.context.info().limits;
         let largest = limits.max_binding_bytes.min(call.context.pool().settings.largest);
-        let fits_axis = |axis: usize| match (workgroup, convention) {
-            (None, _) => true,
-            (Some(size), Convention::Native) => {
-                call.grid[axis].div_ceil(size[axis] as usize)
-                    <= limits.max_workgroups[axis] as usize
-            }
-            // A shader's ids have 32 bits. Up to there, a large grid is split.
-            (Some(size), _) => {
-                call.grid[axis].div_ceil(size[axis] as usize) as u128 * u128::from(size[axis])
-                    <= 1 << 32
-            }
+        let fits_axis = |axis: usize| {
+            let Some(size) = workgroup.map(|size| u64::from(size[axis])) else { return true };
+            let count = (call.grid[axis] as u64).div_ceil(size);
+            // Only a translation can be split. A shader's ids have 32 bits.
+            let is_split = matches!(convention, Convention::Translated { .. });
+            let most = if is_split { u32::MAX } else { limits.max_workgroups[axis] };
+            count <= most.into() && (*convention == Convention::Native || count * size <= 1 << 32)
         };
+        let needs_shared = call.shared_bytes > 0 && *convention == Convention::Native;
         let reason = if call.memory().any(|(view, _)| view.bytes > largest) {
             too_large(kernel, call, largest)
         } else if call.memory().count() > limits.max_bindings {
             format!("it has more than the device's {} buffer arguments", limits.max_bindings)
         } else if !(0..3).all(fits_axis) {
             "its grid is larger than the device can number".into()
+        } else if needs_shared && !call.context.info().has_dynamic_shared_memory {
+            "it needs dynamic shared memory, which the device does not have".into()
         } else {
             return None;
         };

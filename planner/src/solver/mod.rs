@@ -33,7 +33,23 @@ use crate::{Error, Options, Plan, Problem, Result, check};
 const MAX_ITEMS_ON_ALL_THREADS: usize = 1_000_000;
 const MAX_THREADS: usize = 256;
 
-pub(crate) fn solve(problem: &Problem, options: &Options) -> Result<Plan> {
+impl Problem {
+    /// Finds a plan, then improves it until it is optimal, fits the capacity, or time is up.
+    ///
+    /// # Errors
+    /// With a capacity: [`Error::BelowLowerBound`] or [`Error::Impossible`] if no plan can fit, and
+    /// [`Error::NotFound`] if the search could not tell. [`Error::InvalidBuffer`] if a buffer does
+    /// not agree with the largest arena or the alignment in `options`.
+    pub fn plan(&self, options: &Options) -> Result<Plan> {
+        if let Some(capacity) = options.capacity.filter(|&capacity| capacity < self.lower_bound()) {
+            let (lower_bound, time) = (self.lower_bound(), self.busiest_moment);
+            return Err(Error::BelowLowerBound { capacity, lower_bound, time });
+        }
+        solve(self, options)
+    }
+}
+
+fn solve(problem: &Problem, options: &Options) -> Result<Plan> {
     let started = Instant::now();
     let model = Model::new(problem, options)?;
     let (first, rules) = greedy::first_plan(&model);

@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 use std::sync::{Mutex, PoisonError};
 
-use crate::ffi::{lasting, required, text};
+use crate::ffi::{lasting, text};
 use crate::registry::{Object, create, get, optional, remove};
-use crate::status::{Result, Status, call};
+use crate::status::{Result, Status, call, required};
 
 /// Which device to open, and how its context behaves.
 pub struct Config(Mutex<polydev::Config>);

@@ -6,9 +6,9 @@ use polydev::Capability;
 
 use crate::config::{Config, settings};
 use crate::devices::DeviceInfo;
-use crate::ffi::{required, text, write_sized};
+use crate::ffi::{text, write_sized};
 use crate::registry::{Object, create, get, remove};
-use crate::status::{Failure, Result, Status, call};
+use crate::status::{Failure, Result, Status, call, required};
 
 /// An open device.
 pub struct Context(pub(crate) polydev::Context);

@@ -5,9 +5,9 @@ use std::ffi::c_char;
 use polydev::{Addressing, Capability, DeviceKind};
 
 use crate::config::{Config, settings};
-use crate::ffi::{lasting, required, write_sized};
+use crate::ffi::{lasting, write_sized};
 use crate::registry::{Object, create, get, remove};
-use crate::status::{Failure, Result, Status, call};
+use crate::status::{Failure, Result, Status, call, required};
 
 /// Hardware with memory of its own.
 pub const POLYDEV_DEVICE_DISCRETE: u32 = 0;

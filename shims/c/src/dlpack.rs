@@ -10,12 +10,12 @@ use polydev::SyncedMemory;
 
 use crate::context::Context;
 use crate::export::Export;
-use crate::ffi::{array, required};
+use crate::ffi::array;
 use crate::legacy;
 use crate::memory::{copy, create};
 use crate::native::{borrow_device, borrow_host};
 use crate::registry::get;
-use crate::status::{Failure, POLYDEV_ERROR_DRIVER, Result, Status, call};
+use crate::status::{Failure, POLYDEV_ERROR_DRIVER, Result, Status, call, required};
 use crate::storage::{
     Access, Memory, POLYDEV_OVERWRITE, POLYDEV_READ, POLYDEV_READ_WRITE, checked,
 };

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use polydev::{DeviceGuard, NativeMemory};
 
-use crate::native::to_c;
-use crate::registry::Object;
+use crate::ffi::to_c;
+use crate::registry::{Object, Side};
 use crate::status::Result;
-use crate::storage::{Access, Exported, Memory, POLYDEV_READ, Side, range};
+use crate::storage::{Access, Exported, Memory, POLYDEV_READ, range};
 use crate::stream::Stream;
 
 /// Some bytes of a memory whose native handle is out. It keeps that memory alive.

@@ -1,14 +1,12 @@
 //! Reading C's arguments and writing its results.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
 
-use crate::registry;
-use crate::status::{Failure, Result};
+use polydev::Native;
 
-pub(crate) fn required<T>(argument: Option<T>, name: &str) -> Result<T> {
-    argument.ok_or_else(|| Failure::invalid(format!("`{name}` is null")))
-}
+use crate::registry;
+use crate::status::{Failure, Result, c_string, required};
 
 /// # Safety
 /// `text` is null, or ends with a NUL and lasts for `'a`.
@@ -53,8 +51,15 @@ pub(crate) unsafe fn write_sized<T>(out: *mut T, value: &T) -> Result {
     Ok(())
 }
 
-pub(crate) fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', " ")).unwrap_or_default()
+pub(crate) fn to_c(native: &Native) -> Result<*mut c_void> {
+    match *native {
+        Native::Address(address) => Ok(address as *mut c_void),
+        Native::Pointer(pointer) => Ok(pointer),
+        _ => Err(Failure::unsupported(
+            "a native handle is unsupported on this backend, whose objects are not C's; \
+             use polydev_launch and polydev_copy",
+        )),
+    }
 }
 
 /// A copy of `text` that lasts as long as the process. Each text is kept once.

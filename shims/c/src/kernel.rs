@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::context::capability;
 use crate::ffi::{Release, UserData, array, text};
 use crate::registry::{Object, create, get, remove};
-use crate::status::{Result, Status, call};
+use crate::status::{Result, Status, call, required};
 
 /// One name, and a version for each language that its author wrote. It serves every context.
 ///
@@ -200,7 +200,7 @@ pub unsafe extern "C" fn polydev_kernel_set_host(
 ) -> Status {
     call(|| {
         let data = UserData { user, release };
-        let function = crate::ffi::required(function, "function")?;
+        let function = required(function, "function")?;
         let run = move |call: &HostCall<'_>| {
             let (data, grid) = (&data, call.grid());
             let args = (0..call.arg_count()).map(|index| host_arg(call, index));

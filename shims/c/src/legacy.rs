@@ -2,7 +2,7 @@
 
 use polydev::vendor::DeviceErrorKind;
 
-use crate::native::to_c;
+use crate::ffi::to_c;
 use crate::status::{Failure, POLYDEV_ERROR_DEVICE_LOST, POLYDEV_ERROR_DRIVER, Result};
 
 /// Orders that stream and the default one of `context`, which is CUDA's, each after the other.

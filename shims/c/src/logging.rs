@@ -4,9 +4,8 @@ use std::ffi::{c_char, c_void};
 
 use log::{LevelFilter, Log, Metadata, Record};
 
-use crate::ffi::c_string;
-use crate::registry;
-use crate::status::{Failure, Status, call};
+use crate::registry::{self, Sink};
+use crate::status::{Failure, Status, c_string, call};
 
 /// Failures that no call could report.
 pub const POLYDEV_LOG_ERROR: u32 = 1;
@@ -20,12 +19,6 @@ pub const POLYDEV_LOG_DEBUG: u32 = 4;
 /// Takes one message, on any thread. It must not call polydev, nor keep `message`.
 pub type LogCallback =
     Option<unsafe extern "C" fn(user: *mut c_void, level: u32, message: *const c_char)>;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Sink {
-    callback: LogCallback,
-    user: usize,
-}
 
 struct Logger;
 

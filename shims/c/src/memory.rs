@@ -6,10 +6,10 @@ use std::sync::Arc;
 use polydev::{Head, SyncedMemory};
 
 use crate::context::Context;
-use crate::ffi::{array, required, text, write_sized};
-use crate::registry::{get, optional, remove};
-use crate::status::{Result, Status, call};
-use crate::storage::{Access, Memory, Side};
+use crate::ffi::{array, text, write_sized};
+use crate::registry::{Side, get, optional, remove};
+use crate::status::{Result, Status, call, required};
+use crate::storage::{Access, Memory};
 use crate::stream::Stream;
 
 /// Neither copy has been used.

@@ -9,10 +9,10 @@ use polydev::{Addressing, Native};
 use crate::config::{Config, settings};
 use crate::context::Context;
 use crate::export::Export;
-use crate::ffi::{Release, UserData, array, required, write_sized};
-use crate::registry::{create, get, is_token, optional, remove};
-use crate::status::{Failure, POLYDEV_ERROR_UNAVAILABLE, Result, Status, call};
-use crate::storage::{Access, Memory, Side};
+use crate::ffi::{Release, UserData, array, to_c, write_sized};
+use crate::registry::{Side, create, get, is_token, optional, remove};
+use crate::status::{Failure, POLYDEV_ERROR_UNAVAILABLE, Result, Status, call, required};
+use crate::storage::{Access, Memory};
 use crate::stream::Stream;
 
 /// Device memory as its driver knows it.
@@ -30,17 +30,6 @@ pub struct NativeMemory {
     pub address: *mut c_void,
     /// Where work on them must be queued: a `CUstream` or a `cl_command_queue`.
     pub queue: *mut c_void,
-}
-
-pub(crate) fn to_c(native: &Native) -> Result<*mut c_void> {
-    match *native {
-        Native::Address(address) => Ok(address as *mut c_void),
-        Native::Pointer(pointer) => Ok(pointer),
-        _ => Err(Failure::unsupported(
-            "a native handle is unsupported on this backend, whose objects are not C's; \
-             use polydev_launch and polydev_copy",
-        )),
-    }
 }
 
 /// Readies some bytes on the device and gives the driver's handles, for the caller's own driver
@@ -119,7 +108,7 @@ pub(crate) unsafe fn borrow_host(
     host: NonNull<u8>,
     owner: impl Send + 'static,
 ) -> Result {
-    if let Some((other, side, _)) = crate::registry::locate(host.addr().get()) {
+    if let Some((other, side, _)) = crate::registry::locate::<Memory>(host.addr().get()) {
         if side == Side::Device {
             return Err(Failure::invalid(format!("{host:p} is a device pointer")));
         } else if std::ptr::eq(&*other, memory) && !memory.is_lent(Side::Host) {
@@ -162,7 +151,7 @@ pub(crate) unsafe fn borrow_device(
     offset: usize,
     owner: impl Send + Sync + 'static,
 ) -> Result {
-    let found = crate::registry::locate(allocation.addr());
+    let found = crate::registry::locate::<Memory>(allocation.addr());
     if is_token(allocation.addr()) {
         return Err(Failure::invalid("`allocation` is a device token, not a driver's object"));
     } else if found.is_some_and(|(it, _, _)| std::ptr::eq(&*it, memory))

@@ -7,10 +7,10 @@ use polydev::ops::{self, Element, Layout, Operator, Runner};
 use smallvec::SmallVec;
 
 use crate::context::Context;
-use crate::ffi::{array, lasting, required};
+use crate::ffi::{array, lasting};
 use crate::pointer::{place_of, settle};
 use crate::registry::{self, Object, get, optional, remove};
-use crate::status::{Failure, Result, Status, call};
+use crate::status::{Failure, Result, Status, call, required};
 use crate::storage::Memory;
 use crate::stream::Stream;
 

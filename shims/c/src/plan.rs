@@ -8,10 +8,10 @@ use polydev::{DevicePlan, PlannedArena};
 
 use crate::context::Context;
 use crate::devices::item;
-use crate::ffi::{array, required, write_sized};
+use crate::ffi::{array, write_sized};
 use crate::memory;
 use crate::registry::{Object, create, get, remove};
-use crate::status::{Failure, Result, Status, call};
+use crate::status::{Failure, Result, Status, call, required};
 use crate::storage::Memory;
 
 /// Offsets for buffers whose lifetimes are known, so that they share a few blocks of device memory.

@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use polydev::SyncedMemory;
 
 use crate::context::Context;
-use crate::ffi::{array, lasting, required, write_sized};
+use crate::ffi::{array, lasting, write_sized};
 use crate::memory::copy;
-use crate::registry::{get, is_token, locate, optional, remove};
-use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call};
-use crate::storage::{Memory, POLYDEV_OVERWRITE, POLYDEV_READ_WRITE, Side};
+use crate::registry::{Side, get, is_token, locate, optional, remove};
+use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call, required};
+use crate::storage::{Memory, POLYDEV_OVERWRITE, POLYDEV_READ_WRITE};
 use crate::stream::Stream;
 
 /// polydev did not give this address out, or it has been freed.
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn polydev_pointer_get_info(
         // SAFETY: every field is a number or a pointer.
         let mut info: PointerInfo = unsafe { std::mem::zeroed() };
         info.kind = POLYDEV_POINTER_UNKNOWN;
-        if let Some((memory, side, offset)) = locate(pointer.addr()) {
+        if let Some((memory, side, offset)) = locate::<Memory>(pointer.addr()) {
             let synced = memory.in_use().synced;
             info.kind = match side {
                 Side::Device => POLYDEV_POINTER_DEVICE,
@@ -117,7 +117,7 @@ pub extern "C" fn polydev_alloc_device(
 /// includes the caller's own work on the context's streams.
 #[unsafe(no_mangle)]
 pub extern "C" fn polydev_free(pointer: *mut c_void) -> Status {
-    call(|| match locate(pointer.addr()) {
+    call(|| match locate::<Memory>(pointer.addr()) {
         Some((memory, _, 0)) if memory.bare => {
             remove(std::ptr::without_provenance::<Memory>(memory.handle.load(Relaxed)))
         }
@@ -130,7 +130,7 @@ pub extern "C" fn polydev_free(pointer: *mut c_void) -> Status {
 
 /// The memory and offset of a device pointer, or `None` for a host address.
 fn on_device(pointer: *const c_void) -> Result<Option<(Arc<Memory>, usize)>> {
-    match locate(pointer.addr()) {
+    match locate::<Memory>(pointer.addr()) {
         Some((memory, Side::Device, offset)) => Ok(Some((memory, offset))),
         None if is_token(pointer.addr()) => Err(Failure::new(
             POLYDEV_ERROR_INVALID_HANDLE,
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn polydev_copy(
             return Ok(());
         }
         let host = |pointer: *const c_void, name| {
-            if let Some((memory, _, offset)) = locate(pointer.addr()) {
+            if let Some((memory, _, offset)) = locate::<Memory>(pointer.addr()) {
                 memory.in_use().synced.slice(offset..offset.saturating_add(bytes))?;
             }
             array(pointer.cast::<u8>(), bytes, name)

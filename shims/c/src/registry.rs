@@ -5,14 +5,11 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::ffi::CString;
+use std::ffi::{CString, c_char, c_void};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
-use crate::ffi::required;
-use crate::logging::Sink;
-use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call};
-use crate::storage::{Memory, Side};
+use crate::status::{Failure, POLYDEV_ERROR_INVALID_HANDLE, Result, Status, call, required};
 
 /// Handles and tokens lie where no process has memory, so neither equals a real address.
 /// Frameworks keep addresses in signed integers, so both are below 2^63.
@@ -30,11 +27,25 @@ pub(crate) struct Registry {
     pub(crate) log: Option<Sink>,
 }
 
+/// Where the log goes.
+#[derive(Clone, Copy)]
+pub(crate) struct Sink {
+    pub(crate) callback: Option<unsafe extern "C" fn(*mut c_void, u32, *const c_char)>,
+    pub(crate) user: usize,
+}
+
+/// One of a memory's two copies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Host,
+    Device,
+}
+
 /// One copy of a memory, at addresses that were given out.
 struct Addresses {
     end: usize,
     side: Side,
-    memory: Weak<Memory>,
+    memory: Weak<dyn Any + Send + Sync>,
 }
 
 static REGISTRY: LazyLock<RwLock<Registry>> = LazyLock::new(|| {
@@ -133,7 +144,7 @@ pub(crate) fn is_token(address: usize) -> bool {
 impl Registry {
     /// Made-up addresses for `bytes` of `memory` on the device. None is given twice, and a gap
     /// follows, so that its end is nobody's start.
-    pub(crate) fn new_token(&mut self, memory: &Arc<Memory>, bytes: usize) -> Result<usize> {
+    pub(crate) fn new_token(&mut self, memory: &Arc<impl Object>, bytes: usize) -> Result<usize> {
         let token = TOKENS.start + self.token_bytes_given;
         let next = token.checked_add((bytes + 1).next_multiple_of(4096)).filter(|&it| is_token(it));
         let next = next.ok_or_else(|| Failure::unsupported("the device tokens are used up"))?;
@@ -152,7 +163,7 @@ impl Registry {
     pub(crate) fn claim(
         &mut self,
         addresses: Range<usize>,
-        memory: &Arc<Memory>,
+        memory: &Arc<impl Object>,
         side: Side,
         lent: bool,
     ) -> bool {
@@ -162,21 +173,27 @@ impl Registry {
             }
             self.given_out.remove(&start);
         }
-        let entry = Addresses { end: addresses.end, side, memory: Arc::downgrade(memory) };
+        let entry = Addresses { end: addresses.end, side, memory: Arc::downgrade(memory) as _ };
         self.given_out.insert(addresses.start, entry);
         true
     }
 
-    pub(crate) fn disclaim(&mut self, start: usize, memory: &Memory) {
-        if self.given_out.get(&start).is_some_and(|it| std::ptr::eq(it.memory.as_ptr(), memory)) {
+    pub(crate) fn disclaim(&mut self, start: usize, memory: &impl Object) {
+        if self
+            .given_out
+            .get(&start)
+            .is_some_and(|it| std::ptr::addr_eq(it.memory.as_ptr(), memory))
+        {
             self.given_out.remove(&start);
         }
     }
 }
 
 /// The memory that `address` is in, which of its copies, and the offset.
-pub(crate) fn locate(address: usize) -> Option<(Arc<Memory>, Side, usize)> {
+pub(crate) fn locate<T: Object>(address: usize) -> Option<(Arc<T>, Side, usize)> {
     let registry = read();
     let (start, entry) = registry.last_overlap(&(address..address.saturating_add(1)))?;
-    Some((entry.memory.upgrade()?, entry.side, address - start))
+    let (memory, side) = (entry.memory.upgrade()?, entry.side);
+    drop(registry);
+    Some((memory.downcast().ok()?, side, address - start))
 }

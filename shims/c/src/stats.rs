@@ -4,9 +4,9 @@ use std::ffi::c_char;
 
 use crate::context::Context;
 use crate::devices::item;
-use crate::ffi::{lasting, required, write_sized};
+use crate::ffi::{lasting, write_sized};
 use crate::registry::get;
-use crate::status::{Status, call};
+use crate::status::{Status, call, required};
 
 /// What a context holds now, and what it has done since it was opened.
 #[repr(C)]

@@ -6,8 +6,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use polydev::Error;
 
-use crate::ffi::c_string;
-
 /// The version of the ABI that this header describes. It changes only when old programs would break.
 pub const POLYDEV_ABI_VERSION: u32 = 1;
 
@@ -134,4 +132,12 @@ pub extern "C" fn polydev_abi_version() -> u32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn polydev_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+pub(crate) fn required<T>(argument: Option<T>, name: &str) -> Result<T> {
+    argument.ok_or_else(|| Failure::invalid(format!("`{name}` is null")))
+}
+
+pub(crate) fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
 }

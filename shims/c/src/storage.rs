@@ -9,7 +9,7 @@ use polydev::{Addressing, DeviceGuard, Slice, SliceMut, SyncedMemory};
 
 use crate::context::Context;
 use crate::legacy;
-use crate::registry::{self, Object};
+use crate::registry::{self, Object, Side};
 use crate::status::{Failure, POLYDEV_ERROR_BUSY, POLYDEV_ERROR_DEVICE_LOST, Result};
 use crate::stream::Stream;
 
@@ -45,12 +45,6 @@ pub struct Memory {
     pub(crate) bare: bool,
     /// Whether its device copy is a DLPack producer's, who works on CUDA's legacy stream.
     pub(crate) has_producer: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Side {
-    Host,
-    Device,
 }
 
 /// What an open export covers.

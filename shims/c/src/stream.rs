@@ -1,9 +1,8 @@
 //! Streams and events.
 
 use crate::context::Context;
-use crate::ffi::required;
 use crate::registry::{Object, create, get, remove};
-use crate::status::{Status, call};
+use crate::status::{Status, call, required};
 
 /// A queue of work. Work on different streams is ordered wherever it touches the same memory.
 pub struct Stream(pub(crate) polydev::Stream);
