@@ -62,6 +62,8 @@ pub struct DeviceInfo {
     pub limits: Limits,
     /// The kernel languages that it compiles, the preferred one first.
     pub languages: Vec<Language>,
+    /// Whether it heeds a launch's `shared_bytes`. If not, it is never given a launch that has any.
+    pub has_dynamic_shared_memory: bool,
     /// Set if it would compile more languages with a compiler that is not installed: which one, and
     /// how to install it.
     pub missing_compiler: Option<String>,
@@ -83,6 +85,7 @@ impl DeviceInfo {
             capabilities: Capabilities::default(),
             limits: Limits::default(),
             languages: Vec::new(),
+            has_dynamic_shared_memory: false,
             missing_compiler: None,
         }
     }

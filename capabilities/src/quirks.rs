@@ -100,16 +100,19 @@ impl DeviceInfo {
     }
 
     /// The deepest nesting of a shader's branches that its driver compiles correctly.
+    #[doc(hidden)]
     pub fn max_branch_depth(&self) -> u32 {
         rows_for(QUIRKS, self).into_iter().map(|it| it.max_branch_depth).fold(u32::MAX, u32::min)
     }
 
     /// How many turns one invocation's loops may make in all, before its driver cuts them short.
+    #[doc(hidden)]
     pub fn max_loop_turns(&self) -> u64 {
         rows_for(QUIRKS, self).into_iter().map(|it| it.max_loop_turns).fold(u64::MAX, u64::min)
     }
 
     /// Whether its driver can compile a `return` before a loop that has a barrier.
+    #[doc(hidden)]
     pub fn takes_returns_before_barrier_loops(&self) -> bool {
         rows_for(QUIRKS, self).into_iter().all(|it| it.returns_before_barrier_loops)
     }

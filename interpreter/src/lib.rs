@@ -1,5 +1,7 @@
 //! Runs WGSL compute shaders on the CPU, with the same results as `polydev-wgsl`'s translations.
 //!
+//! It is a part of `polydev-core`'s workings, and its interface may change in any release.
+//!
 //! Each instruction works on a *wave*: one or more whole workgroups, with a lane for each
 //! invocation. That spreads the cost of interpreting over hundreds of lanes, lets the CPU's vector
 //! units do the arithmetic, and makes a barrier free. A branch parks the lanes that do not take it.

@@ -46,21 +46,21 @@ mod sealed {
 }
 
 macro_rules! memories {
-    ($($memory:ty => $slice:ident),*) => {$(
+    ($($memory:ty => $access:ident),*) => {$(
         impl<'a, T: Pod> Memory<'a> for $memory {
             type Item = T;
         }
 
         impl<'a, T: Pod> sealed::IntoBytes<'a> for $memory {
             fn into_bytes(self) -> Bytes<'a> {
-                $slice::from(self).into()
+                Bytes::$access(self.into())
             }
         }
     )*};
 }
 
-memories!(&'a SyncedMemory<T> => Slice, Slice<'a, T> => Slice);
-memories!(&'a mut SyncedMemory<T> => SliceMut, SliceMut<'a, T> => SliceMut);
+memories!(&'a SyncedMemory<T> => readable, Slice<'a, T> => readable);
+memories!(&'a mut SyncedMemory<T> => writable, SliceMut<'a, T> => writable);
 
 /// A view of synced memory with a [`Layout`]. It owns nothing, and its methods move no data.
 ///

@@ -23,7 +23,7 @@ impl Temporary {
 
     pub(crate) fn operand(&mut self) -> Operand<'_> {
         Operand {
-            bytes: polydev_core::SliceMut::from(&mut self.memory).into(),
+            bytes: polydev_core::internals::Bytes::writable((&mut self.memory).into()),
             layout: self.layout,
         }
     }

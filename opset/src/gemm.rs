@@ -52,6 +52,7 @@ impl Gemm {
     ///
     /// For another product of floats, with at least `least` rows and columns to pay for the copies,
     /// it asks for dense operands, or else for `f32`.
+    #[doc(hidden)]
     pub fn answer(
         call: &Call<'_>,
         least: usize,

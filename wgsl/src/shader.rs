@@ -96,12 +96,14 @@ impl Shader {
 
     /// How deeply its branches may nest once a driver has inlined its calls. Each `else if`, each
     /// `case` and each early exit counts as a level.
+    #[doc(hidden)]
     pub fn branch_depth(&self) -> u32 {
         self.branch_depth
     }
 
     /// How many turns an invocation's loops are sure to make. Only `for` loops with constant bounds
     /// and no other way out count.
+    #[doc(hidden)]
     pub fn loop_turns(&self) -> u64 {
         self.loop_turns
     }
@@ -126,6 +128,7 @@ impl Shader {
     /// # Errors
     ///
     /// The same.
+    #[doc(hidden)]
     pub fn translate_for(&self, target: Target) -> Result<Translation, Error> {
         on_large_stack(|| writer::translate(self, target))
     }

@@ -13,6 +13,7 @@ pub enum Dialect {
 /// What to translate a shader to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Target {
     /// The language.
     pub dialect: Dialect,
@@ -63,5 +64,6 @@ pub struct Translation {
     /// The kernel's name in `source`. It differs from the name in WGSL.
     pub entry_point: String,
     /// It is false only for an unchecked translation of a shader that has no `arrayLength`.
+    #[doc(hidden)]
     pub has_lengths: bool,
 }

@@ -41,6 +41,7 @@ pub(crate) fn probe(driver: &Driver, index: usize, device: CUdevice) -> DeviceRe
     let mut info = DeviceInfo::new("cuda", name, kind);
     info.addressing = Addressing::Cuda;
     info.index = index;
+    info.has_dynamic_shared_memory = true;
     info.driver = format!("CUDA {major}.{minor}");
     info.set_uuid(uuid.bytes.map(|byte| byte as u8));
     info.memory_bytes = Some(memory);

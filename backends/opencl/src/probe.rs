@@ -95,6 +95,7 @@ pub(crate) fn probe(id: cl_device_id) -> DeviceResult<Probed> {
         info.capabilities.set(F64, has("cl_khr_fp64"));
         info.capabilities.set(Int64, full_profile || has("cles_khr_int64"));
         info.languages = vec![Language::OPENCL_C];
+        info.has_dynamic_shared_memory = true;
         if has("cl_intel_subgroups") || has("cl_khr_subgroup_shuffle") && release >= (2, 0) {
             let sizes = has("cl_intel_required_subgroup_size").then(|| size_to_require(id));
             match sizes {

@@ -150,7 +150,7 @@ enum polydev_opcode
   POLYDEV_OPCODE_NOT_EQUAL,
   POLYDEV_OPCODE_LESS,
   POLYDEV_OPCODE_LESS_EQUAL,
-  // From here on, integers and booleans only.
+  // The opcodes from this one to `Shr` take only integers and booleans.
   POLYDEV_OPCODE_NOT,
   POLYDEV_OPCODE_AND,
   POLYDEV_OPCODE_OR,
@@ -158,7 +158,7 @@ enum polydev_opcode
   // A shift by a negative count, or by the width or more, shifts every bit out.
   POLYDEV_OPCODE_SHL,
   POLYDEV_OPCODE_SHR,
-  // From here on, floats only.
+  // The opcodes from this one to `Copysign` take only floats.
   POLYDEV_OPCODE_FLOOR,
   POLYDEV_OPCODE_CEIL,
   // Halves go to the even neighbour.

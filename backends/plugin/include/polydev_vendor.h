@@ -91,9 +91,13 @@ typedef struct polydev_vendor_info {
   uint32_t max_workgroup_size[3];
   // The most workgroups of one launch, along each axis.
   uint32_t max_workgroups[3];
+  // Never read. It was padding, which an older plugin may have written over.
+  uint32_t unused;
   // The smallest and the largest subgroup, or zeros if kernels cannot use subgroups. OpenCL C
   // asks for the size with `intel_reqd_sub_group_size` if the two are equal.
   uint32_t subgroup_sizes[2];
+  // Whether `launch` heeds `shared_bytes`. If not, that is always 0.
+  bool has_dynamic_shared_memory;
 } polydev_vendor_info;
 
 // Some bytes of one allocation.

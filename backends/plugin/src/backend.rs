@@ -68,6 +68,7 @@ impl Plugin {
         info.set_uuid(given.uuid);
         info.memory_bytes = Some(given.memory_bytes).filter(|&bytes| bytes > 0);
         info.overcommits = given.overcommits;
+        info.has_dynamic_shared_memory = given.has_dynamic_shared_memory;
         info.limits = limits(&given).map_err(wrong)?;
         if self.0.table.compile.is_some() {
             info.languages = items(&languages).map(Language::named).collect();

@@ -78,9 +78,13 @@ pub struct Info {
     pub max_workgroup_size: [u32; 3],
     /// The most workgroups of one launch, along each axis.
     pub max_workgroups: [u32; 3],
+    /// Never read. It was padding, which an older plugin may have written over.
+    pub unused: u32,
     /// The smallest and the largest subgroup, or zeros if kernels cannot use subgroups. OpenCL C
     /// asks for the size with `intel_reqd_sub_group_size` if the two are equal.
     pub subgroup_sizes: [u32; 2],
+    /// Whether `launch` heeds `shared_bytes`. If not, that is always 0.
+    pub has_dynamic_shared_memory: bool,
 }
 
 /// Some bytes of one allocation.

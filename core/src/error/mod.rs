@@ -34,6 +34,7 @@ pub enum Error {
         /// The memory limit, if there is one.
         limit: Option<usize>,
         /// Whether that limit comes from `memory_limit`, and the device has more.
+        #[doc(hidden)]
         limit_can_be_raised: bool,
         /// The bytes that `spill`, which is off, could have moved to the host.
         spillable: usize,

@@ -144,6 +144,7 @@ impl<T: Pod> SyncedMemory<T> {
 
     /// Says that the caller keeps the host copy's address beyond its guards, as a C program does.
     /// The host copy is then freed only after the caller's own work on the context's streams.
+    #[doc(hidden)]
     pub fn keep_on_host(&self) {
         if let Ok(mut contents) = self.cell.lock() {
             contents.exposure.host_is_known = true;

@@ -279,6 +279,7 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     /// Takes the device copy as it is for the contents, and gives up what only the host has. This
     /// is for a caller who writes through an address that it kept. It calls no driver, and does
     /// nothing if the device has not used the memory.
+    #[doc(hidden)]
     pub fn assume_written_on_device(self) {
         self.0.view.trust_device([self.0.view.range()]);
     }

@@ -22,6 +22,7 @@ pub struct Instruction {
     /// The positions of the earlier instructions whose results it takes.
     pub arguments: [u32; 3],
     /// Zero. Instructions lie in arrays, so this is their only room to grow.
+    #[doc(hidden)]
     pub reserved: u32,
     /// An integer or boolean constant, or the number of an operand.
     pub integer: i64,
@@ -87,7 +88,7 @@ pub enum Opcode {
     Less,
     LessEqual,
 
-    /// From here on, integers and booleans only.
+    /// The opcodes from this one to `Shr` take only integers and booleans.
     Not,
     And,
     Or,
@@ -96,7 +97,7 @@ pub enum Opcode {
     Shl,
     Shr,
 
-    /// From here on, floats only.
+    /// The opcodes from this one to `Copysign` take only floats.
     Floor,
     Ceil,
     /// Halves go to the even neighbour.
@@ -153,6 +154,7 @@ impl Opcode {
     }
 
     /// Whether it is a comparison, which gives a boolean.
+    #[doc(hidden)]
     pub const fn compares(self) -> bool {
         matches!(self, Self::Equal | Self::NotEqual | Self::Less | Self::LessEqual)
     }

@@ -20,6 +20,7 @@ static status describe_fully(size_t index, polydev_vendor_info *info) {
   describe(index, info);
   info->languages = "toy";
   info->lacks = "async-copy";
+  info->has_dynamic_shared_memory = !fault("unshared");
   if (fault("alignment")) info->copy_alignment = 3;
   return fault("driver") ? 42 : POLYDEV_VENDOR_OK;
 }

@@ -19,6 +19,13 @@ int main() {
   EXPECT(context.prepare(kernel).version == std::string("toy"));
   kernel.set_binary("toy-binary", "", 1);
   EXPECT(context.prepare(kernel).version == std::string("toy-binary"));
-  context.launch(kernel, 1, {arg(POLYDEV_READ_WRITE, memory), scalar(7u), shared_memory(16)});
+  auto launch = [&] {
+    context.launch(kernel, 1, {arg(POLYDEV_READ_WRITE, memory), scalar(7u), shared_memory(16)});
+  };
+  if (std::getenv("FAULT")) {
+    THROWS(UNSUPPORTED, launch());
+    return 0;
+  }
+  launch();
   EXPECT(*memory.host<uint32_t>(POLYDEV_READ) == 23);
 }

@@ -62,7 +62,8 @@ static void expect_old_or_new(uint32_t word, polydev_status status, bool writes)
 
 static void replay(Rig& rig, bool writes, const ByPointer& call) {
   sweep([&](const std::function<void()>& arm) {
-    auto* word = static_cast<uint32_t*>(detail::get<void*>(polydev_alloc_device, rig.context.get(), 4));
+    auto* word =
+        static_cast<uint32_t*>(detail::get<void*>(polydev_alloc_device, rig.context.get(), 4));
     OK(cuMemsetD32Async(word, kOld, 1, rig.queue));
     arm();
     polydev_status status = call(rig, word);
@@ -109,7 +110,8 @@ static void pointers_stay_current(Rig& rig) {
   }
   replay(rig, true, ByPointer([](Rig& rig, uint32_t* word) {
            polydev_arg args[] = {arg(POLYDEV_READ_WRITE, word, 1), arg(POLYDEV_READ, rig.ones)};
-           return polydev_launch(rig.context.get(), rig.add.get(), args, 2, 1, 1, 1, rig.side.get());
+           return polydev_launch(rig.context.get(), rig.add.get(), args, 2, 1, 1, 1,
+                                 rig.side.get());
          }));
   replay(rig, true, ByPointer([](Rig& rig, uint32_t* word) {
            return polydev_copy(word, &kNew, 4, rig.side.get());

@@ -1,7 +1,8 @@
 // For torch extensions: the polydev objects behind a tensor, to use with polydev.h.
 //
 // `torch_polydev.extension_options()` gives the paths and libraries to build with. The handles are
-// borrowed: do not release them.
+// borrowed: do not release them. Build an extension again for each version of torch-polydev, as for
+// each version of PyTorch.
 #ifndef TORCH_POLYDEV_H
 #define TORCH_POLYDEV_H
 

@@ -17,21 +17,19 @@ pub struct Bytes<'a> {
     one_thread: PhantomData<*const ()>,
 }
 
-impl<'a, T: Pod> From<Slice<'a, T>> for Bytes<'a> {
+impl<'a> Bytes<'a> {
+    /// Bytes that may only be read.
     #[inline]
-    fn from(slice: Slice<'a, T>) -> Self {
+    pub fn readable<T: Pod>(slice: Slice<'a, T>) -> Self {
         Self { view: slice.view, is_writable: false, one_thread: PhantomData }
     }
-}
 
-impl<'a, T: Pod> From<SliceMut<'a, T>> for Bytes<'a> {
+    /// Bytes that may be written too.
     #[inline]
-    fn from(slice: SliceMut<'a, T>) -> Self {
-        Self { is_writable: true, ..slice.0.into() }
+    pub fn writable<T: Pod>(slice: SliceMut<'a, T>) -> Self {
+        Self { is_writable: true, ..Self::readable(slice.0) }
     }
-}
 
-impl<'a> Bytes<'a> {
     /// How many there are.
     #[inline]
     pub fn count(&self) -> usize {
