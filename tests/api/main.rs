@@ -13,6 +13,7 @@ mod memory;
 mod model;
 mod plans;
 mod pool;
+mod released;
 mod selection;
 mod start_up;
 mod streams;
