@@ -30,6 +30,7 @@ pub struct Kit {
     operators: Vec<String>,
     only_operators: bool,
     variant: Option<Variant>,
+    one_type_in: usize,
     inspect: Arc<dyn Fn(&Operators) + Send + Sync>,
 }
 
@@ -48,6 +49,7 @@ impl Kit {
             operators: Vec::new(),
             only_operators: false,
             variant: None,
+            one_type_in: 1,
             inspect: Arc::new(|_| {}),
         }
     }
@@ -88,6 +90,12 @@ impl Kit {
     #[doc(hidden)]
     pub fn variant(self, elements: &'static [Element], adjust: fn(&mut Traits)) -> Self {
         Self { variant: Some((elements, adjust)), ..self }
+    }
+
+    /// Lets a test take `f32`, and for each operator a seeded sample of one in `n` of the other types.
+    #[doc(hidden)]
+    pub fn one_type_in(self, n: usize) -> Self {
+        Self { one_type_in: n, ..self }
     }
 
     /// Lets a test see the operators after each of their checks.
@@ -159,7 +167,10 @@ impl Kit {
         let has_deep = self.variant.is_none();
         for suite in operators::SUITES.iter().filter(|it| matches(&self.operators, it.kind.name()))
         {
-            for element in suite.elements().filter(|it| elements.contains(it)) {
+            let mut seeded = fastrand::Rng::with_seed(suite.kind as u64);
+            let is_drawn =
+                |it: &Element| *it == Element::F32 || seeded.usize(..self.one_type_in) == 0;
+            for element in suite.elements().filter(|it| elements.contains(it)).filter(is_drawn) {
                 let (setup, ran_by) = (setup.clone(), Arc::new(OnceLock::new()));
                 let (found, inspect) = (ran_by.clone(), self.inspect.clone());
                 let verdict = run.verdict(move || {

@@ -8,19 +8,27 @@ use crate::rig::{check, runners};
 
 const SAMPLE: &[&str] = &["softmax", "norm", "rotary", "gather"];
 
+/// For the drivers that take most of a second to compile each kernel.
+fn sampled(kit: Kit) -> Kit {
+    let is_full = std::env::var_os("POLYDEV_TEST_FULL").is_some_and(|it| !it.is_empty());
+    kit.one_type_in(if is_full { 1 } else { 5 })
+}
+
 #[track_caller]
 fn assert_ran(report: Option<Report>, vendor: &str, types: &[&str]) {
     let Some(report) = report else { return };
     let by_vendor =
         report.checks.iter().filter(|it| it.ran_by.contains(&Runner::Vendor(vendor.into())));
-    assert_eq!(by_vendor.map(|it| it.name).collect::<Vec<_>>(), types, "{report}");
+    let tested = report.checks.iter().filter(|it| it.group == "operator matmul");
+    let expected = tested.filter(|it| types.contains(&it.name));
+    assert!(by_vendor.eq(expected), "{report}");
 }
 
 // PoCL takes the longest to compile, so its share is in two halves that start first.
 #[test]
 fn all_on_opencl_up_to_the_pools() {
     assert_ran(
-        check("opencl", &["map", "reduce", "sc*", "sort", "matmul"], |kit| kit),
+        check("opencl", &["map", "reduce", "sc*", "sort", "matmul"], sampled),
         "CLBlast",
         &[],
     );
@@ -30,7 +38,7 @@ fn all_on_opencl_up_to_the_pools() {
 fn all_on_opencl_with_the_rest() {
     let rest =
         ["conv*", "pool*", "res*", "soft*", "norm*", "att*", "ro*", "gather", "random", "dropout"];
-    check("opencl", &rest, |kit| kit);
+    check("opencl", &rest, sampled);
 }
 
 #[test]
@@ -73,7 +81,7 @@ fn a_sample_on_wgpu() {
 
 #[test]
 fn all_on_cuda() {
-    assert_ran(check("cuda", &["*"], |kit| kit), "cuBLAS", &["f32", "f16", "bf16", "f64"]);
+    assert_ran(check("cuda", &["*"], sampled), "cuBLAS", &["f32", "f16", "bf16", "f64"]);
 }
 
 #[test]

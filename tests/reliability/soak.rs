@@ -1,4 +1,4 @@
-//! The workload for many steps, to show that memory stays flat. `docs/reliability.md` has the command
+//! The workload for many steps, to show that memory stays flat. `tests/README.md` has the command
 //! for a long run.
 
 use polydev_conformance::{Fault, Faults};

@@ -92,3 +92,10 @@ def test_a_lost_device_is_a_failed_compute():
     assert ran.returncode == 1
     assert re.search(r"polydev: a graph failed: .*lost", ran.stderr)
     assert "failed to compute graph" in ran.stderr
+
+
+def test_a_card_that_no_nvrtc_serves_is_not_the_default_and_says_what_to_install():
+    for device, is_listed in [(" ", False), ("auto", True)]:
+        listed = devices(device, CUDA_SIM_ARCHITECTURE="35")
+        assert "pip install nvidia-cuda-nvrtc" in listed
+        assert ("polydev0" in listed) == is_listed

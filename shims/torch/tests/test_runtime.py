@@ -203,3 +203,14 @@ def test_a_device_that_runs_no_kernel_says_why_once() -> None:
         assert "`kernels`" in str(warning.message) and not torch_polydev.report().on_device
     """
     run_python(script, POLYDEV_DEVICE="opencl", POLYDEV_DISABLE="kernels")
+
+
+def test_a_card_that_no_nvrtc_serves_says_what_to_install() -> None:
+    script = """
+        import warnings, torch, torch_polydev
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert (torch.ones(2, device="polydev") + 1).tolist() == [2, 2]
+        (said,) = [str(warning.message) for warning in caught]
+        assert "pip install nvidia-cuda-nvrtc" in said and "auto:kernels" in said, said
+    """
+    run_python(script, POLYDEV_DEVICE="cuda", CUDA_SIM_ARCHITECTURE="35")
