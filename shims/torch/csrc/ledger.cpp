@@ -69,6 +69,7 @@ std::vector<std::pair<std::string, Tally>> tallies() {
   auto& ledger = forever<Ledger>();
   std::lock_guard lock(ledger.mutex);
   std::vector<std::pair<std::string, Tally>> all;
+  all.reserve(ledger.ops.size());
   for (auto& [name, op] : ledger.ops) all.emplace_back(short_name(name.name), op.second);
   return all;
 }

@@ -27,7 +27,7 @@ void softmax_back(Node& node) {
   node.assign(node.out, node.out * node.real(0));
 }
 
-double rows_in(const View& x) { return x.count() / x.size(-1); }
+double rows_in(const View& x) { return static_cast<double>(x.count()) / x.size(-1); }
 
 void loss(Node& node) {
   View terms = node.temporary(node.in(0).shape);

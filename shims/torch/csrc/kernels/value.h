@@ -93,7 +93,7 @@ inline Value log1p(In x) { return apply(POLYDEV_OPCODE_LOG1P, x); }
 inline Value tanh(In x) { return apply(POLYDEV_OPCODE_TANH, x); }
 inline Value sigmoid(In x) { return apply(POLYDEV_OPCODE_SIGMOID, x); }
 inline Value softplus(In x) { return apply(POLYDEV_OPCODE_SOFTPLUS, x); }
-inline Value is_nan(In x) { return x != x; }
+inline Value is_nan(In x) { return x != x; }  // NOLINT(misc-redundant-expression)
 
 /// A bound that was left out is none.
 Value clamp(In x, In least, In most);
