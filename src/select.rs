@@ -117,14 +117,19 @@ impl Search<'_> {
             if needs_wgsl { ("auto:kernels", " that runs WGSL") } else { ("auto", "") };
         let best = |context| (context, format!("`{spec}` takes the best hardware device{which}"));
         let (mut integrated, mut host, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        let mut card = None;
         for entry in backends {
             let devices =
                 entry.devices().map(Some).unwrap_or_else(|reason| self.pass(entry.name(), reason));
-            for device in devices.into_iter().flatten() {
+            let mut devices = Vec::from_iter(devices.into_iter().flatten());
+            // Another driver may see more cards, as Vulkan does despite CUDA_VISIBLE_DEVICES.
+            devices.sort_by_key(|it| card.is_some() && it.stable_id != card);
+            for device in devices {
                 match (device.kind, device.why_no_wgsl().filter(|_| needs_wgsl)) {
                     (DeviceKind::Host, _) => host.push((entry, device)),
                     (DeviceKind::Discrete | DeviceKind::Integrated, Some(why)) => {
                         self.pass::<()>(&device.id(), why);
+                        card = card.or(device.stable_id.clone());
                         unused.push(format!(
                             "{} ({}) is not used: {why}",
                             device.id(),
@@ -168,7 +173,7 @@ mod tests {
     use super::*;
     use crate::{Capability, Language};
 
-    /// One device that reports this language, and is the host's underneath.
+    /// A card that reports this language, and is the host underneath. wgpu lists another card before it.
     struct Fake(&'static str, DeviceKind, Language);
 
     impl Backend for Fake {
@@ -180,7 +185,9 @@ mod tests {
             let mut info = DeviceInfo::new(self.0, "card", self.1);
             (info.capabilities, info.languages) =
                 ([Capability::Kernels].into(), vec![self.2.clone()]);
-            Ok(vec![info])
+            let other = (self.0 == "wgpu").then(|| info.clone());
+            info.set_uuid([1; 16]);
+            Ok(other.into_iter().chain([info]).collect())
         }
 
         fn open(&self, _: usize) -> DeviceResult<Box<dyn Device>> {
@@ -188,12 +195,12 @@ mod tests {
         }
     }
 
-    /// The backends that `auto` and `auto:kernels` take.
+    /// The devices that `auto` and `auto:kernels` take.
     fn choices<const N: usize>(machine: [Fake; N]) -> [String; 2] {
         let backends = machine.map(|fake| Entry::new(Arc::new(fake)));
         ["auto", "AUTO : Kernels"].map(|spec| {
             let selection = Config::default().with_device(spec).select_among(&backends).unwrap();
-            selection.context.info().backend.clone()
+            selection.context.info().id()
         })
     }
 
@@ -206,15 +213,15 @@ mod tests {
         let host = Fake("host", Host, Language::HOST);
 
         let with_nvrtc = [cuda(Language::CUDA_C), opencl(Discrete), wgpu(Discrete)];
-        assert_eq!(choices(with_nvrtc), ["cuda", "cuda"]);
+        assert_eq!(choices(with_nvrtc), ["cuda:0", "cuda:0"]);
         assert_eq!(
             choices([cuda(Language::PTX), opencl(Discrete), wgpu(Discrete)]),
-            ["cuda", "wgpu"]
+            ["cuda:0", "wgpu:1"]
         );
         let no_vulkan = [cuda(Language::PTX), opencl(Discrete), wgpu(Integrated)];
-        assert_eq!(choices(no_vulkan), ["cuda", "opencl"]);
-        assert_eq!(choices([cuda(Language::PTX), wgpu(Software), host]), ["cuda", "host"]);
+        assert_eq!(choices(no_vulkan), ["cuda:0", "opencl:0"]);
+        assert_eq!(choices([cuda(Language::PTX), wgpu(Software), host]), ["cuda:0", "host:0"]);
         let mac = [opencl(Integrated), wgpu(Integrated)];
-        assert_eq!(choices(mac), ["opencl", "wgpu"]);
+        assert_eq!(choices(mac), ["opencl:0", "wgpu:0"]);
     }
 }

@@ -79,6 +79,34 @@ fn nvrtc_is_found_through_an_environment_a_wheel_or_config() {
 }
 
 #[test]
+fn a_release_that_one_card_refused_still_compiles_for_the_next() {
+    let Some([_, thirteen]) = real() else { return };
+    card(70).child().env("POLYDEV_CUDA_LIBRARIES", &thirteen).run(|| {
+        let why = Config::load()
+            .unwrap()
+            .with_device("cuda")
+            .open()
+            .unwrap()
+            .info()
+            .missing_compiler
+            .clone();
+        assert!(why.is_none_or(|why| why.matches("libnvrtc.so.13").count() == 1));
+        polydev_cuda_sim::set("ARCHITECTURE", 80);
+        assert_compiles_with(13, "sm_80");
+    });
+}
+
+#[test]
+fn nvrtc_takes_no_library_from_the_working_directory() {
+    let (Some([twelve, _]), folder) = (real(), tempfile::tempdir().unwrap()) else { return };
+    for name in ["libpthread.so.0", "librt.so.1", "libdl.so.2"] {
+        std::fs::write(folder.path().join(name), "not a library").unwrap();
+    }
+    let child = card(70).child().env("POLYDEV_CUDA_LIBRARIES", twelve).current_dir(&folder);
+    child.run(|| assert_compiles_with(12, "sm_70"));
+}
+
+#[test]
 fn a_folder_in_config_comes_before_the_library_path() {
     let Some([twelve, thirteen]) = real() else { return };
     let child = card(80).with_libraries(thirteen).child().env("POLYDEV_CUDA_LIBRARIES", twelve);

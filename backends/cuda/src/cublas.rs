@@ -38,7 +38,7 @@ function_table! {
 const NAMES: &[&str] = if cfg!(windows) {
     &["cublas64_13.dll", "cublas64_12.dll", "cublas64_11.dll"]
 } else {
-    &["libcublas.so", "libcublas.so.13", "libcublas.so.12", "libcublas.so.11"]
+    &["libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "libcublas.so"]
 };
 
 const WORKSPACE_ALIGNMENT: usize = 256;
@@ -56,10 +56,12 @@ fn find(driver_major: i32, card: u32) -> Option<Functions> {
             check((functions.cublasGetProperty)(property, &mut major)).ok().and(Some(functions))?
         };
         let cards = match major {
-            ..12 => 50..=90,
+            ..11 => return None,
+            11 => 50..=90,
             12 => 50..=u32::MAX,
             _ => 75..=u32::MAX,
         };
+        log::debug!("{} is release {major} of cuBLAS", path.display());
         (major <= driver_major && cards.contains(&card)).then_some(functions)
     })
 }

@@ -16,6 +16,7 @@ mod nvrtc;
 mod probe;
 mod queue;
 mod search;
+mod system;
 mod target;
 mod transfer;
 

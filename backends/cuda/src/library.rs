@@ -11,6 +11,8 @@ use std::sync::{Mutex, PoisonError};
 
 use libloading::Library;
 
+use crate::system;
+
 /// Loads a library for the rest of the process. `Ok(None)` for a bare name that does not load, since
 /// most of those are simply not installed.
 ///
@@ -23,17 +25,7 @@ pub(crate) unsafe fn open(path: &Path) -> Result<Option<&'static Library>, Strin
         return Ok(Some(library));
     }
     // SAFETY: the contracts are the same.
-    let library = unsafe {
-        cfg_select! {
-            // By default, Windows looks for a library's dependencies beside the program only.
-            windows => {{
-                use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
-                let flags = if path.is_absolute() { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
-                Library::load_with_flags(path, flags).map(Into::into)
-            }}
-            _ => Library::new(path),
-        }
-    };
+    let library = unsafe { system::load(path) };
     match library {
         Ok(library) => Ok(Some(loaded.entry(path.into()).or_insert(Box::leak(Box::new(library))))),
         Err(_) if path.is_relative() => Ok(None),

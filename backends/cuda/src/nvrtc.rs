@@ -9,8 +9,8 @@ use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use polydev_core::vendor::{DeviceError, DeviceErrorKind, DeviceResult};
 
 use crate::library::{self, function_table};
-use crate::search;
 use crate::target::{Target, Version};
+use crate::{search, system};
 
 function_table! {
     Functions from sys -> nvrtcResult {
@@ -32,11 +32,11 @@ function_table! {
     }
 }
 
-/// cudarc's own search misses the versions that are newer than its bindings.
+/// The name with no version comes last, since it may be a stub, or not the copy that a framework has loaded.
 const NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"]
 } else {
-    &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"]
+    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]
 };
 
 const BUILTINS: &[&str] = &["libnvrtc-builtins.so.*", "nvrtc-builtins64_*.dll"];
@@ -58,7 +58,8 @@ impl Compiler {
             match Self::load(&path, driver, card) {
                 Ok(Some(it)) if it.target == Target::Cubin(card) => return Ok(it),
                 Ok(it) => suitable.extend(it),
-                Err(why) => refusals.push(format!("{} {why}", path.display())),
+                Err(why) if refusals.contains(&why) => {}
+                Err(why) => refusals.push(why),
             }
         }
         suitable.into_iter().min_by_key(|it| it.target).ok_or_else(|| {
@@ -76,17 +77,27 @@ impl Compiler {
 
     fn load(path: &Path, driver: Version, card: i32) -> Result<Option<Self>, String> {
         let (mut version, mut count) = ((0, 0), 0);
-        let answer = |code| check(code).map_err(|error| format!("does not answer: {error}"));
+        let refuse = |path: &Path, why: String| format!("{} {why}", path.display());
         // SAFETY: libraries of these names are NVIDIA's, they stay loaded, and results have room.
         unsafe {
-            let Some(library) = library::open(path)? else { return Ok(None) };
-            let functions = Functions::load(library).map_err(|name| format!("lacks {name}"))?;
+            let Some(library) = library::open(path).map_err(|why| refuse(path, why))? else {
+                return Ok(None);
+            };
+            let functions =
+                Functions::load(library).map_err(|name| refuse(path, format!("lacks {name}")))?;
+            // A bare name also finds a library that is loaded already, from anywhere.
+            let path = &system::file_of(functions.nvrtcVersion as _).unwrap_or(path.into());
+            let answer = |code| {
+                check(code).map_err(|error| refuse(path, format!("does not answer: {error}")))
+            };
             answer((functions.nvrtcVersion)(&mut version.0, &mut version.1))?;
             answer((functions.nvrtcGetNumSupportedArchs)(&mut count))?;
             let mut known = vec![0; count.max(0) as usize];
             answer((functions.nvrtcGetSupportedArchs)(known.as_mut_ptr()))?;
+            let release = format!("is release {}.{}", version.0, version.1);
             let target = Target::of(version, &known, driver, card)
-                .map_err(|why| format!("is release {}.{}, which {why}", version.0, version.1))?;
+                .map_err(|why| refuse(path, format!("{release}, which {why}")))?;
+            log::debug!("{} {release} of NVRTC, and can make {target}", path.display());
             // NVRTC opens this one by name, and may find it only if it is loaded already.
             if let Some(folder) = path.parent().filter(|it| it.is_absolute()) {
                 search::matching(folder, BUILTINS).iter().for_each(|it| drop(library::open(it)));
@@ -181,7 +192,9 @@ fn check(code: u32) -> DeviceResult<()> {
 #[test]
 #[ignore = "it needs NVRTC"]
 fn the_nvrtc_of_the_python_environment_compiles() {
-    let compiler = Compiler::find((12, 4), 70).unwrap();
+    // The second search finds it already loaded.
+    let compiler = Compiler::find((12, 4), 70).and_then(|_| Compiler::find((12, 4), 70)).unwrap();
+    assert!(system::file_of(compiler.functions.nvrtcVersion as _).unwrap().ends_with(NAMES[1]));
     let cubin = compiler.compile(c"nothing", c"__global__ void nothing() {}").unwrap();
     assert!(cubin.starts_with(b"\x7fELF"));
 }

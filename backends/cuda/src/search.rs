@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use crate::system;
+
 static ADDED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Has NVRTC and cuBLAS looked for in these folders first, for every device that the process opens
@@ -22,8 +24,8 @@ pub fn add_library_folders(folders: &[PathBuf]) {
 pub(crate) fn candidates(names: &[&str]) -> impl Iterator<Item = PathBuf> {
     let added = ADDED.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let installed = std::iter::once_with(|| {
-        let program = env::args_os().next().unwrap_or_default();
-        files(&prefixes(&|name| env::var_os(name), program.as_ref()), names)
+        let own = system::file_of(add_library_folders as _).unwrap_or_default();
+        files(&prefixes(&|name| env::var_os(name), &own), names)
     });
     files(&added, names)
         .into_iter()
@@ -56,26 +58,31 @@ fn named(variables: Variables<'_>, names: &[&str]) -> Vec<PathBuf> {
 
 fn toolkits(variables: Variables<'_>) -> Vec<PathBuf> {
     let mut toolkits = named(variables, &["CUDA_PATH", "CUDA_HOME"]);
+    let newest_first = |folder: &Path, pattern| matching(folder, &[pattern]).into_iter().rev();
     for folder in named(variables, &["ProgramFiles"]) {
-        toolkits.extend(matching(&folder, &["NVIDIA GPU Computing Toolkit/CUDA/v*"]));
+        toolkits.extend(newest_first(&folder, "NVIDIA GPU Computing Toolkit/CUDA/v*"));
     }
     if cfg!(unix) {
-        toolkits.extend(matching("/".as_ref(), &["usr/local/cuda*", "opt/cuda"]));
+        toolkits.extend(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
+        toolkits.extend(newest_first("/usr/local".as_ref(), "cuda-*"));
     }
     toolkits
 }
 
-/// The toolkits and Python environments of this machine. `program` is how this process was started,
-/// which finds an environment whose Python runs without having been activated.
-fn prefixes(variables: Variables<'_>, program: &Path) -> Vec<PathBuf> {
+/// The toolkits and Python environments of this machine. `own` is the file that holds this code. If that
+/// is in a Python package, its environment counts even though nobody has activated it.
+fn prefixes(variables: Variables<'_>, own: &Path) -> Vec<PathBuf> {
     let mut prefixes = named(variables, &["CUDA_PATH", "CUDA_HOME"]);
-    let own = program.parent().filter(|it| *it != Path::new(""));
-    let own = own.and_then(|folder| std::path::absolute(folder).ok());
-    prefixes.extend(own.as_deref().and_then(python_prefix));
+    let is_site = |it: &&Path| it.ends_with("site-packages") || it.ends_with("dist-packages");
+    prefixes.extend(own.ancestors().find(is_site).map(Path::to_owned));
     prefixes.extend(named(variables, &["VIRTUAL_ENV", "CONDA_PREFIX"]));
     prefixes.extend(toolkits(variables));
     let path = variables("PATH").unwrap_or_default();
-    prefixes.extend(env::split_paths(&path).filter_map(|folder| python_prefix(&folder)));
+    for folder in env::split_paths(&path).filter(|it| it.is_absolute()) {
+        prefixes.extend(python_prefix(&folder));
+        // There, the path is also where libraries are looked for.
+        prefixes.extend(cfg!(windows).then_some(folder));
+    }
     // These are where pip installs for one user, for pyenv's users, and as root on Debian.
     for home in named(variables, &["HOME", "APPDATA"]) {
         prefixes.extend(matching(&home, &[".local", "Python/Python3*", ".pyenv/versions/*"]));
@@ -89,13 +96,13 @@ fn python_prefix(folder: &Path) -> Option<PathBuf> {
     let has_python = ["python3", "python.exe"].iter().any(|it| folder.join(it).is_file());
     let is_nested = folder.ends_with("bin") || folder.ends_with("Scripts");
     let prefix = if is_nested { folder.parent()? } else { folder };
-    (has_python && folder.is_absolute()).then(|| prefix.into())
+    has_python.then(|| prefix.into())
 }
 
 /// The files with one of `names` in each prefix. Every system's layouts are tried on all of them.
 fn files(prefixes: &[PathBuf], names: &[&str]) -> Vec<PathBuf> {
     const PACKAGES: &[&str] = &["nvidia/*", "torch"];
-    const SITES: &[&str] = &["lib/python3*/*-packages", "Lib/site-packages", "site-packages"];
+    const SITES: &[&str] = &["lib/python3*/*-packages", "Lib/site-packages", "site-packages", ""];
     const LIBRARIES: &[&str] = &["lib64", "lib", "bin", "bin/x64", "bin/x86_64"];
 
     let mut files = Vec::new();
@@ -120,7 +127,7 @@ mod tests {
     use super::*;
 
     /// Makes these files in a new folder, and searches with variables that name parts of it.
-    fn finds(library: &str, others: &[&str], variables: &[(&str, &str)], program: &str) -> bool {
+    fn finds(library: &str, others: &[&str], variables: &[(&str, &str)], own: &str) -> bool {
         let root = tempfile::Builder::new().prefix("[a] b").tempdir().unwrap();
         let library = root.path().join(library).join("library");
         for file in others.iter().map(|it| root.path().join(it)).chain([library.clone()]) {
@@ -130,7 +137,7 @@ mod tests {
         let variable = |name: &str| {
             variables.iter().find(|it| it.0 == name).map(|it| root.path().join(it.1).into())
         };
-        let found = files(&prefixes(&variable, &root.path().join(program)), &["library"]);
+        let found = files(&prefixes(&variable, &root.path().join(own)), &["library"]);
         found.iter().any(|it| it.canonicalize().ok() == library.canonicalize().ok())
     }
 
@@ -160,14 +167,15 @@ mod tests {
     }
 
     #[test]
-    fn an_environment_is_found_through_its_python_without_being_activated() {
+    fn an_environment_is_found_through_its_python_or_our_own_package_without_being_activated() {
         for (python, folder) in [
             ("env/bin/python3", "env/lib/python3.11/site-packages/nvidia/cu13/lib"),
             ("env/Scripts/python.exe", "env/Lib/site-packages/nvidia/cuda_nvrtc/bin"),
             ("env/python.exe", "env/Lib/site-packages/nvidia/cuda_nvrtc/bin"),
         ] {
             let beside = python.rsplit_once('/').unwrap().0;
-            assert!(finds(folder, &[python], &[], python), "{python}");
+            let package = folder.split_once("nvidia").unwrap().0.to_owned() + "polydev/library";
+            assert!(finds(folder, &[], &[], &package), "{package}");
             assert!(finds(folder, &[python], &[("PATH", beside)], "x"), "{python}");
             assert!(!finds(folder, &[], &[("PATH", beside)], python), "{python}");
         }
