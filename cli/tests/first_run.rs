@@ -32,7 +32,9 @@ fn without_nvrtc_each_command_says_how_to_install_it() {
             return eprintln!("SKIPPED: this machine has an NVRTC of its own");
         }
         let check = ["check", "--operators", "none"];
-        for args in [&["devices"][..], &["demo"], &["demo", MODEL, "--device", "cuda"], &check] {
+        for args in
+            [&["devices"][..], &["demo", MODEL], &["demo", MODEL, "--device", "cuda"], &check]
+        {
             let (succeeded, text) = polydev(args);
             assert!(
                 succeeded && text.contains("pip install nvidia-cuda-nvrtc"),
@@ -54,9 +56,9 @@ fn a_driver_that_is_older_than_nvrtc_still_has_its_baseline() {
 
 #[test]
 fn a_baseline_that_fails_loses_only_its_own_rows() {
-    // The first module is the backend's compilation for the baseline, and the second the baseline's own.
+    // polydev loads two modules and then one for the baseline, whose own load is the fourth.
     let simulator = Simulator::new().set("FAIL_ONLY", "cuModuleLoadData").set("FAIL_ERROR", 222);
-    simulator.set("FAIL_CALL", 2).run(|| {
+    simulator.set("FAIL_CALL", 4).run(|| {
         let report = json(&["bench", "--quick"]);
         let rows = names(&report["rows"]);
         assert!(
@@ -100,5 +102,15 @@ fn a_report_on_a_card_that_hangs_ends_and_names_every_part() {
         for part in ["demo", "random,dropout", "--only throughput", "tune"] {
             assert!(said.contains(&format!("{part} --device cuda:0`")), "{said}");
         }
+    });
+}
+
+#[test]
+fn a_driver_that_hangs_as_it_starts_hides_no_other_device_from_the_report() {
+    Simulator::new().set("INIT_SLEEP_MS", 1_000_000).run(|| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (_, said) = polydev(&["report", file.path().to_str().unwrap(), "--time", "20s"]);
+        assert!(said.contains("out of time: `polydev devices --json --device cuda`"), "{said}");
+        assert!(std::fs::read_to_string(file).unwrap().contains("demo --device host:0"));
     });
 }

@@ -61,7 +61,9 @@ pub(super) fn rows(
 
     let mut launchers: Vec<Named<dyn Launcher>> = Vec::new();
     for (name, kernel) in &kernels {
-        let ours = Polydev(kernel.clone(), SyncedMemory::new(context, LEN)?, context.clone());
+        let mut ours = Polydev(kernel.clone(), SyncedMemory::new(context, LEN)?, context.clone());
+        // A baseline uses the same compiler, so a broken one must show here first, as polydev's failure.
+        ours.launch(1)?;
         launchers.push((format!("polydev's {name}"), Box::new(ours)));
     }
     launchers.extend(working(baseline.launchers(), |it| it.launch(1))?);

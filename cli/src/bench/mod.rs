@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use indicatif::ProgressBar;
-use polydev::{Capability, Config, OperatorChoice};
+use polydev::{Capability, Config};
 
 use self::race::Effort;
 use self::rows::{Report, Row};
@@ -96,26 +96,23 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
         part("scaling", &|| scaling::rows(&config, population, effort));
     }
     if args.only.contains(&Group::Operators) {
-        let context = own.open()?;
+        let context = own.open();
+        let context = || context.as_ref().map_err(|error| anyhow::anyhow!("{error}"));
         for case in &cases {
-            part(case.name, &|| Ok(vec![operators::row(case, &context, effort)?]));
+            part(case.name, &|| Ok(vec![operators::row(case, context()?, effort)?]));
         }
         if has_small {
-            part(operators::SMALL, &|| Ok(vec![operators::small(&context, population, effort)?]));
+            part(operators::SMALL, &|| Ok(vec![operators::small(context()?, population, effort)?]));
         }
     }
     if args.only.contains(&Group::Throughput) {
-        let with = |operators| {
-            let mut config = own.clone();
-            config.options.operators = operators;
-            config.open()
-        };
-        let contexts = [with(OperatorChoice::Portable)?, with(OperatorChoice::Vendor)?];
-        let bandwidth = throughput::bandwidth(&contexts[0], effort).context("the bandwidth")?;
-        for case in &cases {
-            part(case.name, &|| Ok(vec![throughput::row(case, &contexts, bandwidth, effort)?]));
+        match throughput::Rig::new(&own, effort) {
+            Ok(rig) => {
+                cases.iter().for_each(|case| part(case.name, &|| Ok(vec![rig.row(case, effort)?])));
+                report.bandwidth = Some(rig.bandwidth);
+            }
+            Err(error) => report.add("throughput", Err::<Vec<Row>, _>(error)),
         }
-        report.bandwidth = Some(bandwidth);
     }
     progress.finish_and_clear();
     let printed = output::print(&report, json);

@@ -55,13 +55,17 @@ pub(crate) fn run(args: &Args, config: &Config, json: bool) -> anyhow::Result<()
     let rows = rows.collect::<anyhow::Result<_>>();
     progress.finish_and_clear();
     let mut outcome = Outcome::new(&selection, rows?, model.skipped, bytes, began.elapsed())?;
+    let mut timed = Ok(());
     if args.file.is_none() {
         let progress = ProgressBar::new_spinner();
-        let timings = operators::time(&selection.context, |title| progress.set_message(title));
+        timed = operators::time(&selection.context, &mut outcome.operators, |title| {
+            progress.set_message(title)
+        });
         progress.finish_and_clear();
-        outcome.operators = timings?;
+        outcome.degradations = selection.context.degradations();
     }
-    output::print(&outcome, json)
+    let printed = output::print(&outcome, json);
+    timed.and(printed)
 }
 
 struct Job<'a> {

@@ -34,9 +34,13 @@ pub(super) struct Timing {
     arithmetic: Option<usize>,
 }
 
-/// Leaves out those that do not fit in the context's memory.
-pub(super) fn time(context: &Context, begin: impl Fn(&'static str)) -> Result<Vec<Timing>> {
-    let (ops, cases, mut timings) = (Operators::new(context), workloads::cases(), Vec::new());
+/// Adds to `timings`, until one fails. It leaves out those that the context's limits or config rule out.
+pub(super) fn time(
+    context: &Context,
+    timings: &mut Vec<Timing>,
+    begin: impl Fn(&'static str),
+) -> Result<()> {
+    let (ops, cases) = (Operators::new(context), workloads::cases());
     for &(name, title, arithmetic) in SHOWN {
         begin(title);
         let case = cases.iter().find(|case| case.name == name).expect("it is a case's name");
@@ -48,7 +52,7 @@ pub(super) fn time(context: &Context, begin: impl Fn(&'static str)) -> Result<Ve
             Err(error) => return Err(error.context(title)),
         }
     }
-    Ok(timings)
+    Ok(())
 }
 
 fn time_one(ops: &Operators, case: &Case) -> Result<(Runner, usize, f64)> {

@@ -32,7 +32,7 @@ pub(super) struct Outcome {
     bytes: u64,
     seconds: f64,
     stats: Stats,
-    degradations: Vec<Degradation>,
+    pub(super) degradations: Vec<Degradation>,
     comparisons: Vec<Comparison>,
     kernels: Vec<KernelTotals>,
     lacks: Vec<Capability>,

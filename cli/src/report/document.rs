@@ -1,5 +1,6 @@
 //! The report's file. Each part is written as it ends, so an interrupted report keeps what it has.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
 use std::io::Write;
@@ -50,6 +51,8 @@ impl Document {
         };
         let is_progress = |line: &&str| line.starts_with(PROGRESS);
         let log = part.log.lines().filter(|it| part.output.is_empty() || !is_progress(it));
+        let mut seen = HashSet::new();
+        let log = log.filter(|it| seen.insert(*it));
         writeln!(self.file, "\n## polydev {title}\n")?;
         // Indented, so that nothing that a driver prints can end the block.
         log.chain(part.output.lines())

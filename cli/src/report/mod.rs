@@ -50,19 +50,22 @@ pub(crate) fn run(args: &Args, spec: Option<&str>, json: bool) -> Result<()> {
     let commands = Commands { program: std::env::current_exe()?, cache: cache.path() };
 
     let (mut devices, listing) = (Vec::new(), deadline - args.time.mul_f64(0.8));
-    let named = |it: Part| spec.into_iter().fold(it, |it, spec| it.with(["--device", spec]));
-    schedule::run(vec![named(commands.part(1, ["devices"]))], 1, listing, |it| document.add(&it))?;
-    // One driver that crashes as it starts must not hide the others.
-    let backends = ["cuda", "wgpu", "opencl", "host", "auto"];
-    let listings = spec.map_or(backends.to_vec(), |spec| vec![spec]).into_iter();
-    let listings = listings.map(|spec| commands.part(1, ["devices", "--json", "--device", spec]));
-    schedule::run(listings.collect(), 1, listing, |ended| {
+    let mut listings =
+        vec![commands.part(1, ["devices"]).with(spec.into_iter().flat_map(|it| ["--device", it]))];
+    // One driver that crashes or hangs as it starts must not hide the others.
+    for spec in spec.map_or(vec!["cuda", "wgpu", "opencl", "host", "auto"], |spec| vec![spec]) {
+        listings.push(commands.part(1, ["devices", "--json", "--device", spec]));
+    }
+    schedule::run(listings, 1, listing, |ended| {
         let survey = serde_json::from_str::<Survey>(&ended.output);
         devices.extend(survey.into_iter().flat_map(|survey| survey.devices));
-        Ok(())
+        // A backend with no device exits with 1, and the first listing has said why.
+        let is_routine = matches!(ended.status.and_then(|it| it.code()), Some(0 | 1));
+        if is_routine && ended.title.contains("--json") { Ok(()) } else { document.add(&ended) }
     })?;
     let devices = one_of_each_kind(devices);
-    document.note(&format!("The rest is about {}.", devices.join(", ")))?;
+    let ids: Vec<_> = devices.iter().map(|it| it.id.as_str()).collect();
+    document.note(&format!("The rest is about {}.", ids.join(", ")))?;
 
     let at_once =
         std::thread::available_parallelism().map_or(1, usize::from).min(MOST_CHECKS_AT_ONCE);
@@ -90,14 +93,15 @@ struct Device {
     backend: String,
     name: String,
     kind: String,
+    missing_compiler: Option<String>,
 }
 
 /// Each model of card, through each backend. Devices that are the CPU count only if there is no card.
-fn one_of_each_kind(devices: Vec<Device>) -> Vec<String> {
+fn one_of_each_kind(devices: Vec<Device>) -> Vec<Device> {
     let is_card = |it: &Device| matches!(&*it.kind, "discrete" | "integrated");
     let (has_card, mut seen) = (devices.iter().any(is_card), std::collections::HashSet::new());
     let wanted = devices.into_iter().filter(|it| is_card(it) == has_card);
-    wanted.filter(|it| seen.insert((it.backend.clone(), it.name.clone()))).map(|it| it.id).collect()
+    wanted.filter(|it| seen.insert((it.backend.clone(), it.name.clone()))).collect()
 }
 
 struct Commands<'a> {
@@ -109,16 +113,19 @@ impl Commands<'_> {
     fn part(&self, weight: u32, args: impl IntoIterator<Item: Into<OsString>>) -> Part {
         let mut command = Command::new(&self.program);
         command.env("POLYDEV_CACHE_DIR", self.cache);
-        command.env("RUST_LOG", format!("polydev=warn,polydev_cuda=info,{PROGRESS}=info"));
+        command.env("RUST_LOG", format!("polydev=warn,polydev_cuda=debug,{PROGRESS}=info"));
         Part { command, weight }.with(args)
     }
 
-    /// One part for each device.
-    fn on(&self, devices: &[String], weight: u32, args: &[&str]) -> Vec<Part> {
-        devices.iter().map(|id| self.part(weight, args).with(["--device", id])).collect()
+    /// One part for each device. With no compiler, a device's operators would only test the host.
+    fn on(&self, devices: &[Device], weight: u32, args: &[&str]) -> Vec<Part> {
+        let runs_operators =
+            args.iter().any(|it| ["--only-operators", "throughput", "tune"].contains(it));
+        let able = devices.iter().filter(|it| !runs_operators || it.missing_compiler.is_none());
+        able.map(|it| self.part(weight, args).with(["--device", &it.id])).collect()
     }
 
-    fn checks(&self, devices: &[String], model: Option<&Path>) -> Vec<Part> {
+    fn checks(&self, devices: &[Device], model: Option<&Path>) -> Vec<Part> {
         let mut parts = self.on(devices, 3, &["check", "--operators", "none"]);
         parts.extend(self.on(devices, 3, &["demo"]).into_iter().map(|it| it.with(model)));
         for kinds in OperatorKind::ALL.chunks(OPERATORS_IN_A_PART) {
@@ -133,7 +140,7 @@ impl Commands<'_> {
     }
 
     /// Tuning comes last, since it changes what the others would time.
-    fn timings(&self, devices: &[String]) -> Vec<Part> {
+    fn timings(&self, devices: &[Device]) -> Vec<Part> {
         let groups = [("transfers", 2), ("launches", 1), ("overheads", 2), ("throughput", 5)];
         let benches =
             groups.map(|(group, weight)| self.on(devices, weight, &["bench", "--only", group]));
@@ -146,9 +153,17 @@ fn like_cards_are_reported_once_for_each_backend_and_the_cpu_only_if_there_is_no
     let ids = |devices: &[(&str, &str, &str)]| {
         let device = |&(id, name, kind): &(&str, &str, &str)| {
             let backend = id.split(':').next().unwrap().into();
-            Device { id: id.into(), backend, name: name.into(), kind: kind.into() }
+            Device {
+                id: id.into(),
+                backend,
+                name: name.into(),
+                kind: kind.into(),
+                missing_compiler: None,
+            }
         };
-        one_of_each_kind(devices.iter().map(device).collect())
+        Vec::from_iter(
+            one_of_each_kind(devices.iter().map(device).collect()).into_iter().map(|it| it.id),
+        )
     };
     let cpu = [("wgpu:1", "llvmpipe", "software"), ("host:0", "CPU", "host")];
     let cards = [
