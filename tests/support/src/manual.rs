@@ -16,6 +16,7 @@ pages!(
     embedding,
     kernels,
     memory,
+    migrating,
     operators,
     planning,
     reliability,
