@@ -177,7 +177,7 @@ mod tests {
             let package = folder.split_once("nvidia").unwrap().0.to_owned() + "polydev/library";
             assert!(finds(folder, &[], &[], &package), "{package}");
             assert!(finds(folder, &[python], &[("PATH", beside)], "x"), "{python}");
-            assert!(!finds(folder, &[], &[("PATH", beside)], python), "{python}");
+            assert!(!finds(folder, &[python], &[], python), "{python}");
         }
     }
 

@@ -77,11 +77,7 @@ impl Library<'_> {
     fn width(&mut self) -> String {
         match self.subgroup_size {
             Some(size) => self.by_width(size, |width| width),
-            // rusticl says that the last subgroup is full, even where it is not.
-            None => {
-                let (all, before) = (self.invocations(), self.subgroup_id());
-                format!("min(get_sub_group_size(), {all}u - {before} * {})", self.size())
-            }
+            None => self.in_subgroup(String::new(), "get_sub_group_size()"),
         }
     }
 
@@ -216,7 +212,11 @@ impl Library<'_> {
                 format!("a = {previous};\nreturn {lane} == 0 ? {first} : a;")
             }
             (Reduce, _) => {
-                let last = format!("{} - 1u", self.width());
+                let last = match self.subgroup_size {
+                    Some(_) => format!("{} - 1u", self.width()),
+                    // rusticl says that the last subgroup is full, even where it is not.
+                    None => format!("sub_group_reduce_max({lane})"),
+                };
                 format!("return {};", self.shuffle(&own, &last).code)
             }
             _ => "return a;".into(),
