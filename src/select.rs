@@ -143,9 +143,9 @@ impl Search<'_> {
                         }
                     }
                     _ => {
-                        let name = &device.name;
+                        let (name, id) = (&device.name, device.id());
                         let reason =
-                            format!("{name} is a software device, which `auto` never takes");
+                            format!("{name} is a software device; ask for `{id}` to use it");
                         self.pass::<()>(&device.id(), &reason);
                     }
                 }

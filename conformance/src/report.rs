@@ -102,9 +102,11 @@ fn runners(outcomes: &[&Outcome]) -> String {
             None => all.push((runner, vec![outcome.name])),
         }
     }
+    all.sort_by_key(|(_, types)| types.len() == outcomes.len());
     let words = all.iter().map(|(runner, types)| {
         let others = outcomes.iter().map(|it| it.name).filter(|name| !types.contains(name));
         match others.collect::<Vec<_>>() {
+            others if others.is_empty() && all.len() > 1 => format!("otherwise {runner}"),
             others if others.is_empty() => runner.to_string(),
             others if others.len() < types.len() => {
                 format!("all but {}: {runner}", others.join(", "))
@@ -118,8 +120,13 @@ fn runners(outcomes: &[&Outcome]) -> String {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ran: Vec<_> = self.checks.iter().filter(|it| !it.ran_by.is_empty()).collect();
+        let mut previous = String::new();
         for outcomes in ran.chunk_by(|a, b| a.group == b.group) {
-            writeln!(f, "{:<38} {}", outcomes[0].group, runners(outcomes))?;
+            let who = runners(outcomes);
+            // A long reason is given once, so that a line that differs stands out.
+            let is_repeat = who == previous && who.contains("since");
+            writeln!(f, "{:<38} {}", outcomes[0].group, if is_repeat { "the same" } else { &who })?;
+            previous = who;
         }
         for outcome in self.checks.iter().filter(|it| it.verdict != Verdict::Passed) {
             writeln!(f, "{outcome}")?;
@@ -129,7 +136,7 @@ impl fmt::Display for Report {
         let untested: Vec<_> = groups.filter_map(|it| Some((it, self.why_skipped(it)?))).collect();
         untested.chunk_by(|a, b| a.1 == b.1).try_for_each(|alike| {
             let groups: Vec<_> = alike.iter().map(|(group, _)| *group).collect();
-            writeln!(f, "Not tested at all: {}, since {}", groups.join(", "), alike[0].1)
+            writeln!(f, "Skipped as a whole: {}, since {}", groups.join(", "), alike[0].1)
         })
     }
 }

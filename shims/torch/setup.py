@@ -28,14 +28,9 @@ def build_libpolydev() -> Path:
         return Path(given)
     if not shutil.which("cargo"):
         raise SystemExit("torch-polydev needs Rust to build; install it from https://rustup.rs")
-    command = [
-        "cargo",
-        "build",
-        "--release",
-        "-p",
-        "polydev-c",
-        "--message-format=json-render-diagnostics",
-    ]
+    # Naming the command's package too gives dependencies the features that the demo built them with.
+    command = ["cargo", "build", "--release", "--lib", "-p", "polydev-c", "-p", "polydev-cli"]
+    command += ["--message-format=json-render-diagnostics"]
     output = subprocess.run(command, cwd=WORKSPACE, check=True, stdout=subprocess.PIPE).stdout
     files = (name for line in output.splitlines() for name in json.loads(line).get("filenames", []))
     return next(Path(name) for name in files if name.endswith("libpolydev_c.so"))

@@ -156,6 +156,6 @@ fn without_nvrtc_the_kit_says_that_no_kernel_was_tested_and_why() {
         let report = Kit::new(|| polydev::cuda::Cuda.open(0)).operators(["rotary"]).run();
         let text = report.to_string();
         assert!(report.failed == 0 && text.contains(&format!("the host, since {why}")), "{text}");
-        assert!(text.ends_with(&format!("Not tested at all: kernels, since {why}\n")), "{text}");
+        assert!(text.ends_with(&format!("Skipped as a whole: kernels, since {why}\n")), "{text}");
     });
 }

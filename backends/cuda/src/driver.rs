@@ -113,7 +113,8 @@ impl Driver {
         unsafe {
             if !sys::is_culib_present() {
                 return Err(
-                    "the CUDA driver (libcuda) was not found; install NVIDIA's driver".into()
+                    "the CUDA driver (libcuda) was not found; an NVIDIA card needs NVIDIA's driver"
+                        .into(),
                 );
             }
             let library = sys::culib();

@@ -85,7 +85,8 @@ impl Timing {
         };
         let ran_by = match &self.ran_by {
             Runner::Host(_) => "the host, in the device's place".into(),
-            runner => printable(&runner.to_string()),
+            Runner::Vendor(name) => format!("the library {}", printable(name)),
+            runner => runner.to_string(),
         };
         vec![self.title.into(), ran_by, format!("{:.2} ms", self.seconds * 1e3), speed]
     }

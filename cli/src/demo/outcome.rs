@@ -131,6 +131,12 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_device(f)?;
         writeln!(f)?;
+        if !self.operators.is_empty() {
+            writeln!(
+                f,
+                "A kernel sums up some made-up tensors. Give a safetensors model to use its own.\n"
+            )?;
+        }
         self.write_tensors(f)?;
         if !self.operators.is_empty() {
             let mut rows = vec![Timing::TITLES.map(String::from).to_vec()];

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "device.h"
 
@@ -39,13 +40,16 @@ void log(void*, uint32_t level, const char* message) {
 /// Null where there is none to offer.
 Device* open(ggml_backend_reg_t registry) try {
   polydev_set_log_callback(log, nullptr, POLYDEV_LOG_INFO);
+  // With no desktop, Mesa's layer for picking a display's GPU only prints a false `error:` line.
+  if (!getenv("XDG_RUNTIME_DIR") && !getenv("MESA_VK_DEVICE_SELECT") && !getenv("DRI_PRIME"))
+    setenv("NODEVICE_SELECT", "1", /*overwrite=*/0);
   polydev::Config config = polydev::Config::load();
   polydev::check(polydev_config_set_default_device(config.get(), "auto:kernels"));
   polydev::Context context = polydev::Context::open(config);
   if (context.info().kind != POLYDEV_DEVICE_HOST) return new Device(std::move(context), registry);
   GGML_LOG_WARN(
-      "polydev: the selected device is the host, where ggml's own code is faster, so it offers "
-      "none; POLYDEV_DEVICE selects another\n");
+      "polydev: no GPU is selected, so llama.cpp runs its own CPU code, which is faster than "
+      "polydev's host device; POLYDEV_DEVICE=opencl selects an OpenCL driver for the CPU\n");
   return nullptr;
 } catch (const polydev::Error& error) {
   GGML_LOG_ERROR("polydev: %s\n", error.what());

@@ -20,7 +20,7 @@ def test_it_reports_the_name_and_the_free_memory():
 
 
 @pytest.mark.parametrize(
-    ("device", "reason"), [("host", "ggml's own code is faster"), ("opencl:9", "opencl:9")]
+    ("device", "reason"), [("host", "runs its own CPU code"), ("opencl:9", "opencl:9")]
 )
 def test_it_says_why_it_offers_no_device(device, reason):
     listed = devices(device)

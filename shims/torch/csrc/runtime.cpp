@@ -179,9 +179,17 @@ void initialize(const std::vector<std::string>& specs) {
   check(polydev_set_log_callback(warn, nullptr, POLYDEV_LOG_WARN));
   auto first = std::make_unique<Device>(0, config_for(specs.empty() ? "" : specs[0]).get());
   devices.specs = specs.empty() ? with_siblings(first->info) : specs;
+  const char* spec = nullptr;
+  check(polydev_config_get(config_for("").get(), "device", &spec));
+  bool found_no_gpu = specs.empty() && std::string_view(spec).starts_with("auto") &&
+                      first->info.kind == POLYDEV_DEVICE_HOST;
   devices.open[0] = first.release();
   pthread_atfork(nullptr, nullptr, [] { forever<Devices>().forked = true; });
   devices.count = static_cast<DeviceIndex>(devices.specs.size());
+  if (found_no_gpu) {
+    TORCH_WARN("polydev found no GPU, so PyTorch's own CPU code runs every op. To use an OpenCL ",
+               "driver for the CPU, set POLYDEV_DEVICE=opencl; POLYDEV_DEVICE=host ends this warning");
+  }
 }
 
 DeviceIndex device_count() noexcept {

@@ -214,3 +214,10 @@ def test_a_card_that_no_nvrtc_serves_says_what_to_install() -> None:
         assert "pip install nvidia-cuda-nvrtc" in said and "auto:kernels" in said, said
     """
     run_python(script, POLYDEV_DEVICE="cuda", CUDA_SIM_ARCHITECTURE="35")
+
+
+def test_with_no_gpu_one_warning_says_that_the_cpu_runs_every_op() -> None:
+    script = "import torch, torch_polydev; torch.ones(2, device='polydev').sum().item()"
+    for device, count in [("", 1), ("host", 0)]:
+        said = run_python(script, POLYDEV_DEVICE=device, CUDA_SIM_DEVICES="0").stderr
+        assert said.count("polydev found no GPU") == count, said
