@@ -28,7 +28,7 @@ def build_libpolydev() -> Path:
         return Path(given)
     if not shutil.which("cargo"):
         raise SystemExit("torch-polydev needs Rust to build; install it from https://rustup.rs")
-    # Naming the command's package too gives dependencies the features that the demo built them with.
+    # Naming the command too gives dependencies the features that the demo built them with.
     command = ["cargo", "build", "--release", "--lib", "-p", "polydev-c", "-p", "polydev-cli"]
     command += ["--message-format=json-render-diagnostics"]
     output = subprocess.run(command, cwd=WORKSPACE, check=True, stdout=subprocess.PIPE).stdout

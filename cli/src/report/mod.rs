@@ -141,7 +141,7 @@ impl Commands<'_> {
 
     /// Tuning comes last, since it changes what the others would time.
     fn timings(&self, devices: &[Device]) -> Vec<Part> {
-        let groups = [("transfers", 2), ("launches", 1), ("overheads", 2), ("throughput", 5)];
+        let groups = [("transfers", 4), ("launches", 3), ("overheads", 3), ("throughput", 6)];
         let benches =
             groups.map(|(group, weight)| self.on(devices, weight, &["bench", "--only", group]));
         benches.into_iter().flatten().chain(self.on(devices, 6, &["tune"])).collect()
