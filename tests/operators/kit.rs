@@ -8,7 +8,7 @@ use crate::rig::{check, runners};
 
 const SAMPLE: &[&str] = &["softmax", "norm", "rotary", "gather"];
 
-/// For the drivers that take most of a second to compile each kernel.
+/// Drivers spend nearly all of these tests' time compiling. The host runs every type.
 fn sampled(kit: Kit) -> Kit {
     let is_full = std::env::var_os("POLYDEV_TEST_FULL").is_some_and(|it| !it.is_empty());
     kit.one_type_in(if is_full { 1 } else { 5 })
@@ -64,7 +64,7 @@ fn all_on_the_host() {
 
 #[test]
 fn all_on_wgpu() {
-    check("wgpu", &["*"], |kit| kit);
+    check("wgpu", &["*"], sampled);
 }
 
 #[test]

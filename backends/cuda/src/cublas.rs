@@ -35,6 +35,7 @@ function_table! {
     }
 }
 
+/// The name with no version comes last: a second cuBLAS could bind to the cuBLASLt of a framework's own.
 const NAMES: &[&str] = if cfg!(windows) {
     &["cublas64_13.dll", "cublas64_12.dll", "cublas64_11.dll"]
 } else {

@@ -32,11 +32,11 @@ function_table! {
     }
 }
 
-/// The name with no version comes last, since it may be a stub, or not the copy that a framework has loaded.
+/// The name with no version comes first, since it is the one that the user's library path chooses.
 const NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"]
 } else {
-    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]
+    &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"]
 };
 
 const BUILTINS: &[&str] = &["libnvrtc-builtins.so.*", "nvrtc-builtins64_*.dll"];
