@@ -120,7 +120,7 @@ class Session final : public libkineto::IActivityProfilerSession {
       kernel.endTime =
           kernel.startTime + std::llround(1e9 * seconds_between(span.start.get(), span.end.get()));
       kernel.id = static_cast<int32_t>(buffer_->activities.size());
-      kernel.device = span.device;
+      kernel.device = static_cast<uint8_t>(span.device);
       kernel.resource = span.stream;
       kernel.linked = op_numbered(static_cast<int32_t>(span.op));
       kernel.log(logger);
