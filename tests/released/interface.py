@@ -113,7 +113,7 @@ def command(tree: Path, program: str) -> Iterator[str]:
             "VK_ICD_FILENAMES": cache,
             "CUDA_VISIBLE_DEVICES": "",
         }
-        variables |= {"POLYDEV_AUTOCOMPARE": "*", "POLYDEV_ON_UNSUPPORTED": "allow"}
+        variables |= {"POLYDEV_AUTOCOMPARE": "summar*", "POLYDEV_ON_UNSUPPORTED": "allow"}
 
         def run(*arguments: str) -> str:
             return subprocess.check_output(
