@@ -1,7 +1,7 @@
 //! What the tests share.
 
 use polydev::ops::{Element, Map, Operand, Operators, Runner, Scalar};
-use polydev::{CacheDir, Capability, Config, Context, Result, Selection, SyncedMemory};
+use polydev::{CacheDir, Config, Context, Result, Selection, SyncedMemory};
 use polydev_conformance::{Kit, Report};
 
 /// `None` if the backend is skipped.
@@ -42,19 +42,17 @@ pub(crate) fn read(ops: &Operators, view: Operand<'_>) -> Vec<f32> {
     output(ops.context(), view.shape(), |y| ops.run(&Map::of(Element::F32, |[x]| [x]), [view], [y]))
 }
 
-/// Runs the conformance kit with these operators, which may fall back only where the device lacks `f64`
-/// or has very few bindings.
+/// Runs the conformance kit with these operators, none of which may fall back. The exception is
+/// SwiftShader, which lacks `f64` and has very few bindings.
 pub(crate) fn check(
     backend: &str,
     patterns: &[&str],
     adjust: impl FnOnce(Kit) -> Kit,
 ) -> Option<Report> {
     let selection = select(backend)?;
-    let info = selection.context.info().clone();
-    let is_excused = |why: &str| {
-        why.contains("`f64`") && !info.capabilities.has(Capability::F64)
-            || why.contains("more operands") && info.limits.max_bindings < 16
-    };
+    let is_swiftshader = selection.context.info().name.contains("SwiftShader");
+    let is_excused =
+        |why: &str| is_swiftshader && (why.contains("`f64`") || why.contains("more operands"));
     let kit = Kit::new(move || selection.open_raw()).cache_dir(CacheDir::Off);
     let report = adjust(kit.operators(patterns.iter().copied())).run();
     report.assert_passed();

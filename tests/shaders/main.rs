@@ -42,14 +42,9 @@ fn check(context: &Context, cases: impl IntoIterator<Item = Case>) {
                 eprintln!("{} ran on the host, since {} lacks {it}", case.name, context.info().id())
             }
             (None, false) => {}
-            // Such as rusticl's 64-bit atomics.
+            // rusticl has no 64-bit atomics.
             (None, true)
-                if context
-                    .degradations()
-                    .last()
-                    .unwrap()
-                    .reason
-                    .contains("the device lacks cl_") => {}
+                if case.name == "long_atomics" && context.info().driver.contains("rusticl") => {}
             _ => faults.push(format!(
                 "{} ran in the wrong place: {:?}",
                 case.name,

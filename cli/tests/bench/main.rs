@@ -15,6 +15,11 @@ fn polydev(args: &[&str], variables: &[(&str, &str)]) -> Result<Value, (Option<i
     if output.status.success() {
         return Ok(serde_json::from_slice(&output.stdout).unwrap());
     }
+    // A failure prints nothing, or one whole report that names the parts that failed.
+    if !output.stdout.is_empty() {
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(!report["failed"].as_array().unwrap().is_empty(), "{report}");
+    }
     Err((output.status.code(), String::from_utf8_lossy(&output.stderr).into()))
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 /// Tells a child which of its test's bodies to run.
 const BODY: &str = "POLYDEV_TEST_CHILD";
 const STARTED: &str = "<body started>";
-/// A child that takes longer has hung.
+/// Unless a test sets another limit, a child that takes longer has hung.
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Whether this process was started by [`Child`].
@@ -23,7 +23,7 @@ pub fn is_child() -> bool {
 /// The current test, to be run again in a child process as far as one body, where that process exits.
 #[derive(Debug)]
 #[must_use]
-pub struct Child(Command);
+pub struct Child(Command, Duration);
 
 impl Child {
     /// Must be called on the test's own thread, whose name is the test's.
@@ -32,7 +32,12 @@ impl Child {
         let thread = thread::current();
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args([thread.name().unwrap(), "--exact", "--nocapture", "--include-ignored"]);
-        Self(command)
+        Self(command, PATIENCE)
+    }
+
+    /// Sets the time after which the child has hung, and is killed.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self(self.0, patience)
     }
 
     /// Sets a variable in the child.
@@ -79,7 +84,7 @@ impl Child {
             }
             Ok(_) => None,
             Err(_) => {
-                let output = finish(self.0.env(BODY, number));
+                let output = finish(self.0.env(BODY, number), self.1);
                 let started = String::from_utf8_lossy(&output.stdout).contains(STARTED);
                 assert!(started, "the child did not reach its body: {output:?}");
                 Some(output)
@@ -89,7 +94,7 @@ impl Child {
 }
 
 /// `Command::output`, but it kills a child that hangs.
-fn finish(command: &mut Command) -> Output {
+fn finish(command: &mut Command, patience: Duration) -> Output {
     fn read(mut pipe: impl Read + Send + 'static) -> thread::JoinHandle<Vec<u8>> {
         let mut bytes = Vec::new();
         thread::spawn(move || pipe.read_to_end(&mut bytes).map(|_| bytes).unwrap())
@@ -97,7 +102,7 @@ fn finish(command: &mut Command) -> Output {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (stdout, stderr) = (read(child.stdout.take().unwrap()), read(child.stderr.take().unwrap()));
     let began = Instant::now();
-    while child.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE {
+    while child.try_wait().unwrap().is_none() && began.elapsed() < patience {
         thread::sleep(Duration::from_millis(5));
     }
     let _ = child.kill();

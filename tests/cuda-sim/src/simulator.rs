@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use polydev_test_child::Child;
 
@@ -66,6 +67,7 @@ impl Simulator {
         let libraries = std::env::join_paths(simulator.into_iter().chain(self.libraries));
         let child =
             child.env("LD_LIBRARY_PATH", libraries.expect("no folder has a colon in its name"));
+        let child = child.patience(Duration::from_secs(120));
         self.variables.iter().fold(child, |child, (name, value)| child.env(name, value))
     }
 }
