@@ -7,14 +7,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::{fs, io};
 
 /// Puts `libcuda.so`, `libnvrtc.so` and `libcublas.so` in `dir`, for a child process's `LD_LIBRARY_PATH`.
+/// They lack the functions whose names begin with one of `hidden`.
 ///
 /// Call it from a test of a crate that depends on this one: Cargo leaves the library beside the test.
-pub fn install(dir: &Path) -> io::Result<()> {
-    install_without(dir, &[])
-}
-
-/// Like [`install`], but the library lacks the functions whose names begin with one of `hidden`.
-pub(crate) fn install_without(dir: &Path, hidden: &[&str]) -> io::Result<()> {
+pub(crate) fn install(dir: &Path, hidden: &[&str]) -> io::Result<()> {
     let built = std::env::current_exe()?.with_file_name("libpolydev_cuda_sim.so");
     let mut library = fs::read(built)?;
     let names = symbol_names(&library).ok_or_else(|| io::Error::other("no dynamic symbols"))?;
@@ -23,7 +19,15 @@ pub(crate) fn install_without(dir: &Path, hidden: &[&str]) -> io::Result<()> {
             name[0] = b'_';
         }
     }
-    replace_file(&dir.join("libcuda.so"), |path| fs::write(path, &library))?;
+    fs::create_dir_all(dir)?;
+    let turn = fs::File::open(dir)?;
+    turn.lock()?;
+    // A process that has loaded the old file would load a new one again under its other names, and so
+    // have two simulators that know nothing of each other.
+    let driver = dir.join("libcuda.so");
+    if !fs::read(&driver).is_ok_and(|present| present == library) {
+        replace_file(&driver, |path| fs::write(path, &library))?;
+    }
     ["libnvrtc.so", "libcublas.so"].into_iter().try_for_each(|name| {
         replace_file(&dir.join(name), |path| std::os::unix::fs::symlink("libcuda.so", path))
     })

@@ -18,5 +18,5 @@ mod settings;
 mod simulator;
 mod status;
 
-pub use harness::{count, install, set, shut_down};
+pub use harness::{count, set, shut_down};
 pub use simulator::Simulator;

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use polydev_test_child::Child;
 
-use crate::harness::install_without;
+use crate::harness::install;
 
 /// The settings of a process with a fresh simulator.
 #[derive(Default)]
@@ -96,13 +96,8 @@ fn is_setting(name: &str) -> bool {
 
 /// A folder in Cargo's target folder, which keeps its compiled kernels from run to run.
 fn installed(hidden: &[&str]) -> PathBuf {
-    static INSTALLED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let name = [&["cuda-sim"], hidden].concat().join("-no-");
     let dir = std::env::current_exe().expect("the test has a path").with_file_name(name);
-    let mut installed = INSTALLED.lock().expect("an earlier install did not fail");
-    if !installed.contains(&dir) {
-        install_without(&dir, hidden).expect("Cargo left the simulator beside the test");
-        installed.push(dir.clone());
-    }
+    install(&dir, hidden).expect("Cargo left the simulator beside the test");
     dir
 }

@@ -179,3 +179,14 @@ impl Noisy for Simulator {
         assert!(output.status.success() && errors.contains("cuda-sim: misuse"), "{errors}");
     }
 }
+
+#[test]
+fn all_three_names_give_one_simulator_while_other_tests_start() {
+    Simulator::new().run(|| {
+        let load = |name: &std::ffi::CStr| unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW) };
+        let driver = load(c"libcuda.so");
+        assert!(!driver.is_null());
+        drop(Simulator::new().child());
+        assert_eq!([c"libnvrtc.so", c"libcublas.so"].map(load), [driver; 2]);
+    });
+}
