@@ -4,14 +4,13 @@ use polydev::OperatorChoice;
 use polydev::ops::{Element, Runner};
 use polydev_conformance::{Kit, Report};
 
-use crate::rig::{check, runners};
+use crate::rig::{check, is_full, runners};
 
 const SAMPLE: &[&str] = &["softmax", "norm", "rotary", "gather"];
 
 /// Drivers spend nearly all of these tests' time compiling. The host runs every type.
 fn sampled(kit: Kit) -> Kit {
-    let is_full = std::env::var_os("POLYDEV_TEST_FULL").is_some_and(|it| !it.is_empty());
-    kit.one_type_in(if is_full { 1 } else { 5 })
+    kit.one_type_in(if is_full() { 1 } else { 10 })
 }
 
 #[track_caller]

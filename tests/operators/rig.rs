@@ -4,6 +4,11 @@ use polydev::ops::{Element, Map, Operand, Operators, Runner, Scalar};
 use polydev::{CacheDir, Config, Context, Result, Selection, SyncedMemory};
 use polydev_conformance::{Kit, Report};
 
+/// Whether to run every case of a slow test, and not a seeded sample.
+pub(crate) fn is_full() -> bool {
+    std::env::var_os("POLYDEV_TEST_FULL").is_some_and(|it| !it.is_empty())
+}
+
 /// `None` if the backend is skipped.
 pub(crate) fn select(backend: &str) -> Option<Selection> {
     polydev_test_support::open(backend, &[])?;

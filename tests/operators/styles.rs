@@ -4,7 +4,7 @@ use polydev::OperatorChoice;
 use polydev::ops::{Element, Operators, Style, Traits};
 use polydev_test_support::{BACKENDS, open};
 
-use crate::rig::check;
+use crate::rig::{check, is_full};
 
 /// The operators whose WGSL depends on the style. The others differ only in the size of a task.
 const VARIED: &[&str] = &[
@@ -20,8 +20,14 @@ const VARIED: &[&str] = &[
     "scatter",
 ];
 
-fn force(backend: &str, adjust: fn(&mut Traits)) {
-    check(backend, VARIED, |kit| {
+/// Drivers are slow to compile, so each test on one draws a third of the operators, seeded by its name.
+fn force(test: &str, backend: &str, adjust: fn(&mut Traits)) {
+    let mut operators = VARIED.to_vec();
+    if backend != "host" && !is_full() {
+        fastrand::Rng::with_seed(test.bytes().map(u64::from).sum()).shuffle(&mut operators);
+        operators.truncate(VARIED.len() / 3);
+    }
+    check(backend, &operators, |kit| {
         kit.operator_choice(OperatorChoice::Portable).variant(&[Element::F32], adjust)
     });
 }
@@ -41,7 +47,7 @@ macro_rules! forced {
     ($($name:ident: $style:ident on $backend:literal,)*) => {$(
         #[test]
         fn $name() {
-            force($backend, |traits| traits.style = Style::$style);
+            force(stringify!($name), $backend, |traits| traits.style = Style::$style);
         }
     )*};
 }
