@@ -63,8 +63,23 @@ fn names(backends: &[Entry]) -> Vec<&str> {
     backends.iter().map(Entry::name).chain(["auto"]).collect()
 }
 
+/// What to write in place of a word that people expect to be a backend.
+fn meaning(word: &str) -> Option<&'static str> {
+    match word.to_lowercase().as_str() {
+        "gpu" => Some("write `auto` for the best GPU"),
+        "cpu" => Some("write `host` for the CPU"),
+        "vulkan" | "metal" | "dx12" | "directx" => {
+            Some("write `wgpu` for Vulkan, Metal or DirectX 12")
+        }
+        _ => None,
+    }
+}
+
 fn unknown_backend(name: &str, backends: &[Entry]) -> Error {
-    Error::Config(UnknownName::new("backend", name, &names(backends)).to_string())
+    Error::Config(match meaning(name) {
+        Some(advice) => format!("unknown backend `{name}`; {advice}"),
+        None => UnknownName::new("backend", name, &names(backends)).to_string(),
+    })
 }
 
 fn answers_to(device: &DeviceInfo, text: &str) -> bool {
@@ -112,15 +127,16 @@ impl<'a> Item<'a> {
         if !found.is_empty() {
             return Ok(Ok(found));
         }
-        if let Self::Anywhere(text) = self {
-            let head = text.split(':').next().unwrap_or(text).trim().to_lowercase();
-            let is_near =
-                |name: &&str| strsim::damerau_levenshtein(name, &head) <= (name.len() / 3).max(1);
-            if names(backends).iter().any(is_near) {
-                return Err(unknown_backend(text, backends));
-            }
-        }
         let valid = list(all().map(|(_, device)| device));
-        Ok(Err(format!("there is no such device; there are: {valid}")))
+        let absent = format!("there is no such device; there are: {valid}");
+        let Self::Anywhere(text) = self else { return Ok(Err(absent)) };
+        let head = text.split(':').next().unwrap_or(text).trim().to_lowercase();
+        let is_near =
+            |name: &&str| strsim::damerau_levenshtein(name, &head) <= (name.len() / 3).max(1);
+        if names(backends).iter().any(is_near) {
+            return Err(unknown_backend(text, backends));
+        }
+        let advice = meaning(&head).unwrap_or("a plugin must be listed in POLYDEV_PLUGINS");
+        Ok(Err(format!("{absent}; {advice}")))
     }
 }

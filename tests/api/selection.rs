@@ -87,6 +87,21 @@ fn a_name_that_no_device_has_is_passed_over_in_a_list_and_an_error_alone() {
 }
 
 #[test]
+fn a_word_that_is_not_a_backend_is_answered_with_what_to_write() {
+    for (spec, advice) in [
+        ("gpu:0", "write `auto`"),
+        ("CPU:0", "write `host`"),
+        ("Vulkan", "write `wgpu`"),
+        ("metal:0", "write `wgpu`"),
+        ("example", "POLYDEV_PLUGINS"),
+    ] {
+        let error = id(spec).unwrap_err().to_string();
+        assert!(error.contains(advice), "{error}");
+    }
+    assert_eq!(id("vulkan, host").unwrap(), "host:0");
+}
+
+#[test]
 fn a_default_device_gives_way_to_any_that_is_asked_for() {
     let device = |config: Config| config.with_default_device("auto:kernels").device;
     assert_eq!(device(Config::default().with_device("")), "auto:kernels");
