@@ -86,7 +86,10 @@ impl Outcome {
             .iter()
             .try_for_each(|why| writeln!(f, "          passed over {}", printable(why)))?;
         missing_compiler.iter().try_for_each(|why| writeln!(f, "Missing:  {}", printable(why)))?;
-        let lacks = self.lacks.iter().map(|it| format!("{it}; in its place, {}", it.fallback()));
+        let lacks = self.lacks.iter().map(|it| match it {
+            Capability::F16 => format!("{it}; operators still take it, and compute in f32"),
+            _ => format!("{it}; in its place, {}", it.fallback()),
+        });
         let label = |index| if index == 0 { "Lacks:" } else { "" };
         lacks.enumerate().try_for_each(|(index, line)| writeln!(f, "{:10}{line}", label(index)))
     }

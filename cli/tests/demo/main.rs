@@ -126,6 +126,13 @@ fn with_no_file_it_generates_tensors_and_says_why_it_chose_the_device() {
 }
 
 #[test]
+fn a_device_without_f16_is_not_said_to_lose_its_operators() {
+    let output = polydev(&["demo", "--device", "host"], &[("POLYDEV_DISABLE", "f16")]);
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.contains("f16; operators still take it"), "{text}");
+}
+
+#[test]
 fn operators_that_do_not_fit_the_memory_limit_are_left_out() {
     let small = [("POLYDEV_MEMORY_LIMIT", "1MiB")];
     let output = polydev(&["demo", "--json", "--device", "host"], &small);

@@ -30,7 +30,7 @@ def test_a_chain_moves_nothing_until_a_kernel_needs_its_result(device: torch.dev
     assert moved() == (4000, 4000)
     assert report().fell_back == {"cos": 1, "cumsum": 1, "sin": 1, "sort": 1}
     assert report().on_device == {"add": 1, "fill_": 1}
-    assert "downloaded 4,000" in str(report())
+    assert "kernel launches: 2\nuploaded 4,000 bytes, downloaded 4,000" in str(report())
 
 
 def test_only_a_non_blocking_copy_uploads_at_once(device: torch.device) -> None:

@@ -51,12 +51,8 @@ class Report:
         for name, op in self.ops.items():
             difference = f"  differs by up to {op.largest_difference:.3g}" if op.compared else ""
             lines.append(f"{name:{width}}  {op.on_device:9}  {op.fell_back:9}{difference}")
-        return "\n".join(
-            [
-                *lines,
-                f"uploaded {self.bytes_uploaded:,} bytes, downloaded {self.bytes_downloaded:,}",
-            ]
-        )
+        moved = f"uploaded {self.bytes_uploaded:,} bytes, downloaded {self.bytes_downloaded:,}"
+        return "\n".join([*lines, f"kernel launches: {self.launches:,}", moved])
 
 
 _totals_at_reset = ops.totals()
