@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use polydev_conformance::{Faults, Kit, Report, Verdict};
@@ -16,6 +17,8 @@ use polydev_mock::Mock;
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     None,
+    /// No flaw: before a poll, the driver gets a turn that is long enough for a few commands.
+    SharedCore,
     EarlyFence,
     EarlyPoll,
     EndlessWait,
@@ -43,6 +46,8 @@ struct Flawed {
     flaw: Flaw,
     /// Where overtaking uploads go.
     express: Mutex<Option<Handle>>,
+    /// The transfers and fills since the last wait.
+    commands: AtomicUsize,
 }
 
 impl Flawed {
@@ -70,6 +75,7 @@ impl Device for Flawed {
     }
 
     unsafe fn transfer(&self, queue: Queue<'_>, mut transfer: Transfer<'_>) -> DeviceResult<()> {
+        self.commands.fetch_add(1, Ordering::Relaxed);
         let region = &mut transfer.device;
         match (self.flaw, transfer.direction) {
             (Flaw::IgnoredOffset, _) => region.offset = 0,
@@ -93,7 +99,9 @@ impl Device for Flawed {
     }
 
     fn wait(&self, queue: Queue<'_>, fence: &Handle, timeout: Duration) -> DeviceResult<bool> {
+        let commands = self.commands.swap(0, Ordering::Relaxed);
         match self.flaw {
+            Flaw::SharedCore if commands < 16 => self.mock.wait(queue, fence, Duration::MAX),
             Flaw::EarlyFence => Ok(true),
             Flaw::EarlyPoll if timeout.is_zero() => Ok(true),
             Flaw::EndlessWait => loop {
@@ -162,6 +170,7 @@ impl Device for Flawed {
     }
 
     unsafe fn fill(&self, queue: Queue<'_>, to: Region<'_>, pattern: [u8; 4]) -> DeviceResult<()> {
+        self.commands.fetch_add(1, Ordering::Relaxed);
         let pattern = if self.flaw == Flaw::ByteFill { [pattern[0]; 4] } else { pattern };
         // SAFETY: the contracts are the same.
         unsafe { self.mock.fill(queue, to, pattern) }
@@ -193,7 +202,7 @@ fn check(flaw: Flaw) -> Report {
     let kit = Kit::new(move || {
         let mut mock = Mock::unified();
         mock.info.memory_bytes = Some(80 << 20);
-        Ok(Box::new(Flawed { mock, flaw, express: Mutex::default() }))
+        Ok(Box::new(Flawed { mock, flaw, express: Mutex::default(), commands: 0.into() }))
     });
     kit.timeout(Duration::from_secs(if flaw == Flaw::EndlessWait { 1 } else { 60 })).run()
 }
@@ -240,6 +249,11 @@ fn the_same_device_with_no_flaw_passes_with_each_capability_off() {
         assert!(report.checks.iter().any(|it| it.group == format!("without {without}")));
     }
     assert!(report.checks.iter().all(|it| it.verdict != Verdict::Skipped(String::new())));
+}
+
+#[test]
+fn a_driver_that_shares_the_hosts_core_passes() {
+    check(Flaw::SharedCore).assert_passed();
 }
 
 #[test]

@@ -8,7 +8,7 @@ use polydev_core::Capability;
 use polydev_core::vendor::Direction;
 
 use super::Probe;
-use super::probe::Host;
+use super::probe::{Host, region};
 use crate::Verdict;
 use crate::check::{Check, Checked, checks, ensure, pattern, require, same};
 
@@ -66,7 +66,8 @@ fn a_fence_may_be_dropped_before_it_passes(probe: &Probe) -> Checked {
     probe.expect("the last upload", &memory, &pattern(100, 4096))
 }
 
-/// Speed cannot be relied on, so one poll in many that finds copies unfinished is enough.
+/// Speed cannot be relied on, so one poll in many that finds copies unfinished is enough. A
+/// driver that shares the host's core can do a few copies in one turn, so ever more fills hold up the last.
 fn copies_run_while_the_host_goes_on(probe: &Probe) -> Checked {
     require(&probe.info, Capability::AsyncCopy)?;
     let bytes = probe.size(4 << 20);
@@ -76,8 +77,16 @@ fn copies_run_while_the_host_goes_on(probe: &Probe) -> Checked {
         host = Host(NonNull::slice_from_raw_parts(pinned.address(), bytes)).write(&host.read());
         probe.keep(pinned.into_handle());
     }
-    for _ in 0..50 {
-        (0..4).try_for_each(|_| probe.transfer(None, Direction::Upload, (&memory, 0), host))?;
+    let upload = || probe.transfer(None, Direction::Upload, (&memory, 0), host);
+    for round in 0..50 {
+        (0..3).try_for_each(|_| upload())?;
+        if probe.info.capabilities.has(Capability::DeviceFill) {
+            let words = region(&memory, 0..bytes / 4 * 4);
+            // SAFETY: the probe keeps the allocation.
+            let fill = || unsafe { probe.device.fill(None, words, [0; 4]) };
+            (0..2 * round).try_for_each(|_| fill())?;
+        }
+        upload()?;
         let fence = probe.device.fence(None)?;
         if !probe.device.wait(None, &fence, Duration::ZERO)? {
             return probe.wait(None, &fence);
