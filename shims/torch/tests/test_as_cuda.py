@@ -88,6 +88,7 @@ def test_a_training_script_runs(tmp_path: Path) -> None:
 def test_spawned_ranks_use_nccl_and_share_batch_statistics(tmp_path: Path) -> None:
     script = """
         import copy, os, torch, torch.distributed as dist
+        import torch.distributed.nn  # Imported later, it keeps the group alive; see docs/torch.md.
         from torch import nn
 
         def work(rank):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported later, it keeps the group alive; see docs/torch.md.
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
