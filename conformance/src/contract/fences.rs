@@ -66,8 +66,10 @@ fn a_fence_may_be_dropped_before_it_passes(probe: &Probe) -> Checked {
     probe.expect("the last upload", &memory, &pattern(100, 4096))
 }
 
-/// Speed cannot be relied on, so one poll in many that finds copies unfinished is enough. A
-/// driver that shares the host's core can do a few copies in one turn, so ever more fills hold up the last.
+/// Speed cannot be relied on, so one poll in many that finds copies unfinished is enough.
+///
+/// A driver that shares the host's core can finish a few copies before the host runs again. So each
+/// round queues more fills before its last copy, until they outlast the driver's turn.
 fn copies_run_while_the_host_goes_on(probe: &Probe) -> Checked {
     require(&probe.info, Capability::AsyncCopy)?;
     let bytes = probe.size(4 << 20);
