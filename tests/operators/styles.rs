@@ -21,9 +21,10 @@ const VARIED: &[&str] = &[
 ];
 
 /// Drivers are slow to compile, so each test on one draws a third of the operators, seeded by its name.
-fn force(test: &str, backend: &str, adjust: fn(&mut Traits)) {
+/// The style that real GPUs get is always tested whole.
+fn force(test: &str, backend: &str, style: Style, adjust: fn(&mut Traits)) {
     let mut operators = VARIED.to_vec();
-    if backend != "host" && !is_full() {
+    if backend != "host" && style != Style::Gpu && !is_full() {
         fastrand::Rng::with_seed(test.bytes().map(u64::from).sum()).shuffle(&mut operators);
         operators.truncate(VARIED.len() / 3);
     }
@@ -47,7 +48,7 @@ macro_rules! forced {
     ($($name:ident: $style:ident on $backend:literal,)*) => {$(
         #[test]
         fn $name() {
-            force(stringify!($name), $backend, |traits| traits.style = Style::$style);
+            force(stringify!($name), $backend, Style::$style, |traits| traits.style = Style::$style);
         }
     )*};
 }
